@@ -1,0 +1,1 @@
+"""The model compiler: a model file and a spec in, C out."""

@@ -1,0 +1,74 @@
+"""A program's tables and records as C definitions."""
+
+import textwrap
+from dataclasses import dataclass
+
+from crumbc.compiler.lower.program import At, Record, Symbol, Table, Value
+from crumbc.compiler.memory import Arena
+
+
+@dataclass(frozen=True)
+class Definition:
+    ctype: str
+    name: str
+    initializer: str
+    table: Table | None = None
+
+
+def _wrapped(items: list[str]) -> str:
+    """Items in braces, with lines broken only between them."""
+    glued = ", ".join(item.replace(" ", "\0") for item in items)
+    lines = textwrap.wrap(glued, 106, break_long_words=False, break_on_hyphens=False)
+    return "{\n" + textwrap.indent("\n".join(lines), "    ").replace("\0", " ") + "\n}"
+
+
+def _elements(table: Table) -> list[str]:
+    values = table.values
+    if values.dtype.names:
+        return [str(row).translate(str.maketrans("()", "{}")) for row in values.tolist()]
+    if table.role == "weights" and values.dtype.kind == "u":
+        return [f"0x{value:0{2 * values.itemsize}x}" for value in values.tolist()]
+    return [str(value) for value in values.tolist()]
+
+
+class Constants:
+    """Names and defines what records point to. Equal contents get one definition."""
+
+    def __init__(self, arena: Arena) -> None:
+        self._arena = arena
+        self._names: dict[tuple[str, str], str] = {}
+        self._pending: list[Definition] = []
+
+    def take_definitions(self) -> list[Definition]:
+        """Those made since the last call, each after all that it points to."""
+        taken, self._pending = self._pending, []
+        return taken
+
+    def expression(self, value: Value, name: str) -> str:
+        """`value` in C. `name` is for a definition that this needs."""
+        match value:
+            case At():
+                return str(self._arena.offsets[value.buffer] + value.offset)
+            case Symbol():
+                return value.name
+            case Table():
+                ctype = value.ctype or f"{value.values.dtype.name}_t"
+                return self._define(Definition(ctype, name, _wrapped(_elements(value)), value))
+            case Record():
+                lines = "".join(f"    {field},\n" for field in self._fields(value.fields, name))
+                return "&" + self._define(Definition(value.ctype, name, "{\n" + lines + "}"))
+            case dict():
+                return _wrapped(self._fields(value, name)).replace("\n", "\n    ")
+            case list():
+                return "{" + ", ".join(self.expression(v, f"{name}{i}") for i, v in enumerate(value)) + "}"
+        return str(int(value))
+
+    def _fields(self, fields: dict[str, Value], name: str) -> list[str]:
+        return [f".{key} = {self.expression(value, f'{name}_{key}')}" for key, value in fields.items()]
+
+    def _define(self, definition: Definition) -> str:
+        content = definition.ctype, definition.initializer
+        if content not in self._names:
+            self._names[content] = definition.name
+            self._pending.append(definition)
+        return self._names[content]

@@ -1,0 +1,67 @@
+"""Runs graphs in numpy. In a graph with state, consecutive samples are consecutive runs."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from math import prod
+
+import numpy as np
+
+from crumbc.compiler.graph.structure import FloatGraph, Graph, IntGraph, OpT
+from crumbc.compiler.numerics.arrays import NUMPY, Array
+
+Tensors = dict[str, Array]
+
+_BATCH_VALUES = 1 << 18  # in a batch's largest tensor: small enough to stay in the cache
+
+
+def batch_size(graph: Graph[OpT]) -> int:
+    return max(1, _BATCH_VALUES // max(prod(shape) for shape in graph.shapes.values()))
+
+
+def run_nodes(
+    graph: Graph[OpT], known: Mapping[str, Array], run: Callable[[OpT, list[Array]], Array]
+) -> Tensors:
+    """Every tensor of one batch. Those in `known` are taken as they are."""
+    tensors = dict(known)
+    for node in graph.nodes:
+        if node.name not in tensors:
+            tensors[node.name] = run(node.op, [tensors[name] for name in node.inputs])
+    return tensors
+
+
+def _batches(
+    graph: Graph[OpT], inputs: Mapping[str, Array], run: Callable[[OpT, list[Array]], Array]
+) -> Iterator[Tensors]:
+    carried = {name: state.initial[None] for name, state in graph.states.items() if name not in inputs}
+    count, size = len(next(iter(inputs.values()))), 1 if carried else batch_size(graph)
+    for start in range(0, count, size):
+        batch = {
+            name: NUMPY.reshape(x[start : start + size], graph.shapes[name]) for name, x in inputs.items()
+        }
+        tensors = run_nodes(graph, batch | carried, run)
+        carried = {name: tensors[graph.states[name].update] for name in carried}
+        yield tensors
+
+
+def float_batches(graph: FloatGraph, inputs: Mapping[str, Array]) -> Iterator[Tensors]:
+    """Every tensor, a batch at a time. States that `inputs` gives are read from there, not carried."""
+    return _batches(graph, inputs, lambda op, arrays: op.run(NUMPY, *arrays))
+
+
+def _gather(batches: Iterator[Tensors], tensors: Collection[str]) -> Tensors:
+    kept = [{name: batch[name] for name in tensors} for batch in batches]
+    return {name: np.concatenate([batch[name] for batch in kept]) for name in tensors}
+
+
+def evaluate(graph: FloatGraph, inputs: Mapping[str, Array], tensors: Collection[str]) -> Tensors:
+    return _gather(float_batches(graph, inputs), tensors)
+
+
+def evaluate_integer(graph: IntGraph, inputs: Mapping[str, Array], tensors: Collection[str]) -> Tensors:
+    """The integer oracle, from stored values to stored values."""
+    return _gather(_batches(graph, inputs, lambda op, arrays: op.run(*arrays)), tensors)
+
+
+def predict(graph: FloatGraph, inputs: Mapping[str, Array]) -> Tensors:
+    """The outputs, by the names that callers see."""
+    tensors = evaluate(graph, inputs, graph.outputs.values())
+    return {name: tensors[tensor] for name, tensor in graph.outputs.items()}

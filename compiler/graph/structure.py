@@ -1,0 +1,90 @@
+"""Graphs, nodes and state."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Generic, TypeAlias, TypeVar
+
+from crumbc.compiler.errors import InputError
+from crumbc.compiler.numerics.arrays import Array
+from crumbc.compiler.numerics.encoding import Encoding
+from crumbc.compiler.numerics.window import Shape
+from crumbc.compiler.ops import IntOp, Op, Operator
+
+OpT = TypeVar("OpT", bound=Operator, covariant=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Node(Generic[OpT]):
+    """One layer. Its name is also the name of the one tensor that it writes."""
+
+    name: str
+    op: OpT
+    inputs: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """A tensor that starts as `initial` and takes the value of the tensor `update` after each run."""
+
+    initial: Array  # real numbers in a float graph, stored values in an integer one
+    update: str
+
+
+@dataclass(frozen=True, eq=False)
+class Graph(Generic[OpT]):
+    """Nodes in running order. Passes make a new graph with `dataclasses.replace`, which checks it."""
+
+    inputs: dict[str, Shape]
+    nodes: tuple[Node[OpT], ...]
+    outputs: dict[str, str]  # the name that callers see -> the tensor
+    states: dict[str, State] = field(default_factory=dict)
+    encodings: dict[str, Encoding] = field(default_factory=dict)
+    """In an integer graph, of every tensor. In a float graph, those that a quantized file brought."""
+
+    shapes: dict[str, Shape] = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        shapes = self.inputs | {name: state.initial.shape for name, state in self.states.items()}
+        for node in self.nodes:
+            assert node.name not in shapes, f"{node.name} is written twice"
+            try:
+                shapes[node.name] = node.op.shape(*(shapes[name] for name in node.inputs))
+            except ValueError as error:
+                raise InputError(f"layer {node.name!r} is malformed: {error}") from error
+        assert self.results <= shapes.keys(), "an output is never written"
+        assert all(shapes[name] == shapes[state.update] for name, state in self.states.items())
+        object.__setattr__(self, "shapes", shapes)
+
+    @property
+    def results(self) -> set[str]:
+        """The tensors that outlive a run: outputs and the states' updates."""
+        return {*self.outputs.values(), *(state.update for state in self.states.values())}
+
+    @cached_property
+    def writers(self) -> dict[str, Node[OpT]]:
+        return {node.name: node for node in self.nodes}
+
+    @cached_property
+    def readers(self) -> dict[str, list[Node[OpT]]]:
+        """For every tensor, the nodes that read it, once for each input that it fills."""
+        found = defaultdict(list)
+        for node in self.nodes:
+            for name in node.inputs:
+                found[name].append(node)
+        return {name: found[name] for name in self.shapes}
+
+    def sole_reader(self, tensor: str) -> Node[OpT] | None:
+        """The node that reads `tensor`, if nothing else needs it."""
+        readers = self.readers[tensor]
+        return readers[0] if len(readers) == 1 and tensor not in self.results else None
+
+    def input_shapes(self, node: Node[Operator]) -> list[Shape]:
+        return [self.shapes[name] for name in node.inputs]
+
+    def macs(self, node: Node[Operator]) -> int:
+        return node.op.macs(*self.input_shapes(node))
+
+
+FloatGraph: TypeAlias = Graph[Op]
+IntGraph: TypeAlias = Graph[IntOp]

@@ -1,0 +1,102 @@
+"""A lowered model: calls into the C runtime, their constant tables, and buffers that are not placed yet."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from crumbc.compiler.graph import IntGraph
+from crumbc.compiler.numerics.arrays import Array
+
+
+@dataclass(eq=False)
+class Buffer:
+    """A word-aligned part of the arena. It lives from the first call that names it to the last."""
+
+    size: int
+    """In bytes. A kernel that writes past its tensor raises this."""
+    margin: int = 0
+    """Bytes on either side that a kernel reads and ignores. They need only lie inside the arena."""
+
+    def at(self, offset: int = 0) -> "At":
+        return At(self, offset)
+
+
+@dataclass(frozen=True)
+class At:
+    """A place in a buffer; in C, its offset into the arena."""
+
+    buffer: Buffer
+    offset: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A constant array; in C, a pointer to it. Equal tables are stored once."""
+
+    values: Array
+    """Flat. A structured dtype needs `ctype`, a struct with the same fields in the same order."""
+    role: Literal["weights", "parameters"] = "parameters"
+    ctype: str | None = None
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """A function or constant of the runtime."""
+
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """A constant struct. As a field's value it is a pointer to one; a dict there is a nested struct."""
+
+    ctype: str
+    fields: "dict[str, Value]"
+
+
+Value: TypeAlias = "int | At | Table | Symbol | Record | dict[str, Value] | list[Value]"
+
+
+def walk(value: Value) -> Iterator[Value]:
+    """A value and everything inside it, innermost first."""
+    inner = value.fields if isinstance(value, Record) else value
+    for part in inner.values() if isinstance(inner, dict) else inner if isinstance(inner, list) else ():
+        yield from walk(part)
+    yield value
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """Lets a call's `output` overwrite `source`, if no later call needs that.
+
+    The output must then start at least `lead` bytes before the source, or exactly that if `exact`.
+    """
+
+    output: Buffer
+    source: Buffer
+    lead: int = 0
+    exact: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """`function(&record, arena)`, on behalf of the layer named."""
+
+    layer: str
+    function: str
+    record: Record
+    overlaps: tuple[Overlap, ...] = ()
+
+    @property
+    def buffers(self) -> list[Buffer]:
+        return list(dict.fromkeys(value.buffer for value in walk(self.record) if isinstance(value, At)))
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    graph: IntGraph
+    """The graph as it runs. Its inputs and outputs are the model's; inner tensors may have more channels."""
+    calls: list[Call]
+    tensors: dict[str, Buffer]
+    reset: list[Call] = field(default_factory=list)
+    """The calls that give the states their initial values."""

@@ -1,0 +1,5 @@
+"""Kernels for the host and other cores whose C compiler vectorises."""
+
+from crumbc.compiler.lower.site import Family
+
+FAMILY = Family(())

@@ -1,0 +1,1 @@
+"""Numbers: array primitives, windows, and how activations and weights are encoded."""

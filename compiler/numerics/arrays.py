@@ -1,0 +1,57 @@
+"""The few array primitives that operators write their float meaning on.
+
+`Arrays` is numpy. Distillation substitutes a TensorFlow subclass and so gets gradients from the same code.
+Besides these primitives an operator may use `+ - * / @`, basic slices and `x.shape[1:]`.
+Axis 0 of every activation counts samples; images are [sample][row][column][channel].
+"""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from crumbc.compiler.numerics.window import Shape, Window, as_image
+
+Array: TypeAlias = NDArray[Any]
+
+
+def windows(x: Array, window: Window, fill: float = 0) -> Array:
+    """A view of every window of a batch, as [sample][row][column][ky][kx][channel]."""
+    x = x.reshape(len(x), *as_image(x.shape[1:]))
+    if window.is_padded:
+        x = np.pad(x, [(0, 0), *window.padding, (0, 0)], constant_values=fill)
+    (down, across), (skip_y, skip_x) = window.stride, window.dilation
+    view = sliding_window_view(x, window.span, axis=(1, 2))
+    return np.moveaxis(view[:, ::down, ::across, :, ::skip_y, ::skip_x], 3, 5)
+
+
+class Arrays:
+    def reshape(self, x: Array, shape: Shape) -> Array:
+        """Gives each sample this shape."""
+        return x.reshape(len(x), *shape)
+
+    def convolve(self, x: Array, weights: Array, window: Window, groups: int, fill: float = 0) -> Array:
+        """Correlates a batch with [out][ky][kx][in / groups] weights, giving a batch of images."""
+        patches = windows(x, window, fill)
+        pixels, outputs = patches.shape[:3], len(weights)
+        if groups == 1:
+            flat = patches.reshape(-1, weights[0].size) @ weights.reshape(outputs, -1).T
+            return np.asarray(flat.reshape(*pixels, outputs))
+        if weights.shape[3] == 1 and outputs == groups:
+            taps = np.ascontiguousarray(weights[..., 0].transpose(1, 2, 0))
+            return np.asarray(np.einsum("nhwyxc,yxc->nhwc", patches, taps))
+        by_group = np.moveaxis(patches.reshape(*patches.shape[:5], groups, -1), 5, 0)
+        filters = weights.reshape(groups, outputs // groups, -1)
+        sums = by_group.reshape(groups, -1, filters.shape[2]) @ filters.transpose(0, 2, 1)
+        return np.asarray(sums.transpose(1, 0, 2).reshape(*pixels, outputs))
+
+    def clip(self, x: Array, low: float, high: float) -> Array:
+        return x if (low, high) == (-np.inf, np.inf) else np.clip(x, low, high)
+
+    def concatenate(self, parts: Sequence[Array], axis: int) -> Array:
+        return np.concatenate(parts, axis)
+
+
+NUMPY = Arrays()

@@ -1,0 +1,88 @@
+"""What every operator defines: its shapes, its float meaning and its integer form.
+
+Operators are frozen dataclasses of numbers, strings, tuples, arrays and other such dataclasses, which lets a
+graph be stored without any code of its own. Each has one output. A shape is that of one inference, in the
+source model's rank; arrays carry one more axis in front, which counts samples.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from crumbc.compiler.numerics.arrays import Array, Arrays
+from crumbc.compiler.numerics.encoding import Encoding, Range
+from crumbc.compiler.numerics.weights import CodedWeights
+from crumbc.compiler.numerics.window import Shape
+
+
+class Operator(ABC):
+    @property
+    def kind(self) -> str:
+        """What specs and reports call it."""
+        return type(self).__name__.removeprefix("Int").lower()
+
+    @abstractmethod
+    def shape(self, *inputs: Shape) -> Shape:
+        """The output's shape. Raises ValueError, with the cause, for inputs that do not suit."""
+
+    def macs(self, *inputs: Shape) -> int:
+        return 0
+
+
+class IntOp(Operator):
+    """An operator of the integer graph. It knows no target."""
+
+    @abstractmethod
+    def run(self, *inputs: Array) -> Array:
+        """The result that every kernel must give, byte for byte."""
+
+
+class Op(Operator):
+    """An operator of the float graph."""
+
+    @abstractmethod
+    def run(self, xp: Arrays, *inputs: Array) -> Array:
+        """The float meaning, written on `xp` so that it can be differentiated."""
+
+    def encoding(self, inputs: Sequence[Encoding], observed: Range, bits: int) -> Encoding:
+        """The output's encoding, given the range that calibration saw and the width that is wanted."""
+        return Encoding.covering(observed, bits)
+
+    @abstractmethod
+    def to_integer(self, inputs: Sequence[Encoding], output: Encoding, shapes: Sequence[Shape]) -> IntOp:
+        """The integer form between these encodings, for inputs of these shapes."""
+
+
+@dataclass(frozen=True, eq=False)
+class Weighted(Op):
+    """An operator with one matrix of weights to quantize."""
+
+    weights: Array  # float32; the first axis is the output channel
+    bias: Array
+    coded: CodedWeights | None = field(default=None, kw_only=True)
+    """Once quantized, the codes that `weights` stands for."""
+
+    @property
+    def rows(self) -> Array:
+        return self.weights.reshape(len(self.weights), -1)
+
+    @abstractmethod
+    def patches(self, *inputs: Array, pick: Array | None = None) -> Array:
+        """What the rows multiply, as [group][patch][input]; the channels divide evenly among the groups.
+
+        A batch has `macs / weights.size` patches a sample. `pick` takes some of them by index.
+        """
+
+    def matrix_encodings(self, inputs: Sequence[Encoding], output: Encoding) -> tuple[Encoding, Encoding]:
+        """The encodings of what the matrix reads and of what it gives."""
+        return inputs[0], output
+
+    def with_codes(self, coded: CodedWeights, bias: Array) -> Self:
+        weights = coded.values().astype(np.float32).reshape(self.weights.shape)
+        return replace(self, weights=weights, bias=bias.astype(np.float32), coded=coded)
+
+    def codes_or_8_bit(self) -> CodedWeights:
+        return self.coded or CodedWeights.nearest_8_bit(self.rows)
