@@ -1,0 +1,131 @@
+"""Reads the built-in profiles and users' own."""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Callable, Iterable
+from functools import cache
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from crumbc.targets.profiles import Core, Target
+
+FORMAT = 1
+
+_SIZE = re.compile(r"(\d+(?:\.\d+)?) *(?:([kmg])i?)?b?", re.IGNORECASE)
+_UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
+
+
+class TargetError(ValueError):
+    """An unknown target or a faulty profile. The message is meant for the user."""
+
+
+def parse_size(size: str | int) -> int:
+    """Bytes from `20480`, `20K`, `20 KiB` or `1.5MB`. A kilobyte is 1024 bytes, as in data sheets."""
+    match = _SIZE.fullmatch(re.sub(r"(?<=\d)[,_](?=\d{3}(?!\d))", "", str(size).strip()))
+    if not match:
+        raise TargetError(f"{size!r} is not a size; write it like 20480, 20K or 1.5M")
+    return int(float(match[1]) * _UNITS[(match[2] or "").lower()])
+
+
+@cache
+def cores() -> dict[str, Core]:
+    return {
+        name: Core(name, **{key: tuple(v) if isinstance(v, list) else v for key, v in table.items()})
+        for name, table in _read(Path(__file__).with_name("cores.toml")).items()
+    }
+
+
+@cache
+def boards() -> dict[str, Target]:
+    tables = _read(Path(__file__).with_name("boards.toml"))
+    return {name: _board(name, table) for name, table in tables.items()}
+
+
+def load_target(target: str | PathLike[str] | Target) -> Target:
+    """A board or a bare core by its name, or the board in a TOML file."""
+    if isinstance(target, Target):
+        return target
+    path = Path(target)
+    if path.suffix.lower() == ".toml":
+        table = _read(path)
+        try:
+            return _board(path.stem, table)
+        except TargetError as error:
+            raise TargetError(f"{path}: {error}") from None
+    known = {name: Target(name, core.description, core) for name, core in cores().items()} | boards()
+    return known[_match(str(target), known, "target")]
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise TargetError(f"cannot read the target profile {path}: {error.strerror}") from None
+    except ValueError as error:
+        raise TargetError(f"{path} is not valid TOML in UTF-8: {error}") from None
+
+
+def _match(typed: str, names: Iterable[str], what: str) -> str:
+    """The name that was meant, whatever the letter case and punctuation."""
+
+    def plain(name: str) -> str:
+        return re.sub(r"[-_ .]", "", name.lower().replace("+", "plus"))
+
+    by_plain = {plain(name): name for name in names}
+    if plain(typed) in by_plain:
+        return by_plain[plain(typed)]
+    close = difflib.get_close_matches(plain(typed), by_plain, n=1)
+    hint = f"did you mean {by_plain[close[0]]}?" if close else f"choose from {', '.join(by_plain.values())}"
+    raise TargetError(f"unknown {what} {typed!r}; {hint}")
+
+
+def _expect(kind: type, wanted: str) -> Callable[[Any], Any]:
+    def check(value: Any) -> Any:
+        if not isinstance(value, kind):
+            raise TargetError(f"it must be {wanted}, not {value!r}")
+        return value
+
+    return check
+
+
+def _clock(value: Any) -> float:
+    if type(value) not in (int, float) or not 0 < value < 100_000:
+        raise TargetError(f"it must be a clock in MHz, such as 64, not {value!r}")
+    return float(value)
+
+
+_TEXT = _expect(str, "text in quotes")
+_KEYS: dict[str, Callable[[Any], Any]] = {
+    "name": _TEXT,
+    "description": _TEXT,
+    "core": lambda name: cores()[_match(str(name), cores(), "core")],
+    "mhz": _clock,
+    "flash": parse_size,
+    "ram": parse_size,
+    "total_ram": parse_size,
+    "reserved_flash": parse_size,
+    "reserved_ram": parse_size,
+    "external_flash": _expect(bool, "true or false"),
+    "note": _TEXT,
+}
+
+
+def _board(name: str, table: dict[str, Any]) -> Target:
+    if (version := table.pop("format", FORMAT)) != FORMAT:
+        raise TargetError(f"it has format {version!r} and this release reads {FORMAT}; upgrade crumbc")
+    fields: dict[str, Any] = {"name": name, "description": ""}
+    for typed, value in table.items():
+        key = _match(typed, _KEYS, "key")
+        try:
+            fields[key] = _KEYS[key](value)
+        except TargetError as error:
+            raise TargetError(f"{key}: {error}") from None
+    if "core" not in fields:
+        raise TargetError('it names no core; add a line such as core = "cortex-m4"')
+    board = Target(**fields)
+    for memory, budget in (("flash", board.flash_budget), ("ram", board.ram_budget)):
+        if budget is not None and budget <= 0:
+            raise TargetError(f"{memory} must be larger than reserved_{memory}")
+    return board
