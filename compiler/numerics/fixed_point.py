@@ -1,27 +1,119 @@
 """Turns a quantized matrix from real numbers into integers that cannot overflow."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.numerics.encoding import Encoding
-from crumbc.compiler.numerics.weights import CodedWeights, IntMatrix
+from crumbc.compiler.numerics.weights import CodedWeights, IntMatrix, even_levels
+
+_LARGEST_SHIFT = 28
+_INT16_MAX = 32767
+_TOLERANCE = 0.01  # rounding the scales and offsets may move the weights by this share of a level's step
+_FEWEST_UNITS = 4  # in a typical channel's scale; with fewer, the scales on offer are too far apart
 
 
-def to_fixed_point(
-    coded: CodedWeights, bias: Array, source: Encoding, result: Encoding, residual: Encoding | None = None
-) -> tuple[IntMatrix, int]:
-    """The integer matrix from `source` to `result`, and the factor of a residual that is added to it."""
-    for shift in range(16 if coded.bits == 8 else 12, -1, -1):
-        unit = 2.0**shift / result.scale
-        scale, offset = (np.rint(part * source.scale * unit) for part in (coded.scale, coded.offset))
-        factor = round(residual.scale * unit) if residual else 0
-        if max(scale.max(), np.abs(offset).max()) > 32767:
-            continue
-        weights = coded.levels[coded.codes] * scale[:, None] + offset[:, None]
-        total = bias * unit + (result.zero + 0.5) * 2**shift - source.zero * weights.sum(1)
-        total -= factor * (residual.zero if residual else 0)
+def with_integer_levels(coded: CodedWeights, unit: float | None = None) -> CodedWeights:
+    """The same weights on an integer codebook: exactly, if the levels are in small whole ratios.
+
+    Other levels are rounded. `unit` is then a hint: the largest scale comes out as a multiple of it.
+    """
+    levels, even = coded.levels.astype(np.float64), even_levels(coded.bits)
+    step = (levels[-1] - levels[0]) / max(len(levels) - 1, 1)
+    if len(levels) == len(even) and np.allclose(np.diff(levels), step, rtol=1e-6, atol=0):
+        offset = coded.offset + coded.scale * (levels[0] - step * even[0])
+        return replace(coded, levels=even, scale=coded.scale * step, offset=offset)
+    # Up to 5 bits the codebook fits int8, which the fastest kernels need.
+    top, finest = np.abs(levels).max(), 2 ** max(7, coded.bits + 2) - 1
+    trials = np.arange(1, finest + 1)[:, None] * levels / top
+    exact = np.flatnonzero(np.abs(trials - np.rint(trials)).max(1) < 1e-6)
+    gain = (exact[0] + 1 if len(exact) else finest) / top
+    if unit and not len(exact) and (units := coded.scale.max() / unit) > gain / 2:
+        gain = units / np.ceil(units / gain)
+    return replace(coded, levels=np.rint(levels * gain).astype(np.int64), scale=coded.scale / gain)
+
+
+@dataclass(frozen=True)
+class FixedPoint:
+    """The arithmetic of one layer, from `source` to `result`, with an optional residual added."""
+
+    source: Encoding
+    result: Encoding
+    residual: Encoding | None = None
+    depthwise: bool = False
+
+    def unit(self, coded: CodedWeights, bias: Array) -> float:
+        """The grid for scales and offsets. Codes chosen for values on it lose nothing to `convert`."""
+        coded, fitting = with_integer_levels(coded), []
+        for shift in self._shifts(coded):
+            if self._at_shift(coded, bias, shift, headroom=2):
+                fitting.append(shift)
+                if np.median(coded.scale) >= _FEWEST_UNITS * self._unit(shift):
+                    break
+        return self._unit(max(fitting, default=0))
+
+    def convert(self, coded: CodedWeights, bias: Array) -> tuple[IntMatrix, int]:
+        """The integer matrix, and the factor of the residual."""
+        fitting = []
+        for shift in self._shifts(with_integer_levels(coded)):
+            unit = self._unit(shift)
+            whole = with_integer_levels(coded, unit)
+            if matrix := self._at_shift(whole, bias, shift):
+                fitting.append(matrix)
+                moved = (matrix.scale * unit - whole.scale) * whole.levels.std()
+                moved = np.hypot(moved, matrix.offset * unit - whole.offset)
+                steps = whole.scale * np.ptp(whole.levels) / len(whole.levels)
+                if np.linalg.norm(moved) <= _TOLERANCE * np.linalg.norm(steps):
+                    break
+        if not fitting:
+            raise ValueError("its weights are too large for the range of its output")
+        matrix = max(fitting, key=lambda matrix: matrix.shift)
+        return matrix, self._residual_scale(matrix.shift)
+
+    def _shifts(self, coded: CodedWeights) -> list[int]:
+        """The shift that kernels are fastest at, then finer ones, then coarser ones for large weights."""
+        narrow = coded.bits <= 4 and np.array_equal(coded.levels, even_levels(coded.bits))
+        fastest = (12 if narrow or self.depthwise else 16) + self.source.bits - self.result.bits
+        return [*range(fastest, _LARGEST_SHIFT + 1, 4), *range(fastest - 4, -1, -4)]
+
+    def _unit(self, shift: int) -> float:
+        return float(self.result.scale / self.source.scale / 2**shift)
+
+    def _residual_scale(self, shift: int) -> int:
+        return round(self.residual.scale / self.result.scale * 2.0**shift) if self.residual else 0
+
+    def _at_shift(self, coded: CodedWeights, bias: Array, shift: int, headroom: int = 1) -> IntMatrix | None:
+        """None if a field could overflow, or a sum could for some input."""
+        scale, offset = (np.rint(part / self._unit(shift)) for part in (coded.scale, coded.offset))
+        halfwords = [scale, offset]
+        if coded.bits <= 4:  # kernels that hold these codes signed move the offset to the middle level
+            halfwords.append(offset + scale * coded.levels[len(coded.levels) // 2])
+        if self.depthwise and self.result.bits == 8:
+            halfwords += [offset + scale * level for level in coded.levels[[0, -1]]]
+        factor = self._residual_scale(shift)
+        if np.abs(halfwords).max() * headroom > _INT16_MAX or factor >= 2**31:
+            return None
+
+        sums = coded.levels[coded.codes].sum(1) * scale + coded.codes.shape[1] * offset
+        total = (bias.astype(np.float64) / self.result.scale + self.result.zero) * 2**shift + 2**shift // 2
+        total -= self.source.zero * sums + factor * (self.residual.zero if self.residual else 0)
         book, scale, offset = (part.astype(np.int16) for part in (coded.levels, scale, offset))
-        matrix = IntMatrix(coded.bits, coded.codes, book, scale, offset, total.astype(np.int64), shift)
-        if source.bits == 16 or np.abs(matrix.reach(source)).max() + 255 * factor < 2**31:
-            return matrix, factor
-    raise ValueError("its weights are too large for its output's range")
+        matrix = IntMatrix(coded.bits, coded.codes, book, scale, offset, np.zeros(len(bias), np.int64), shift)
+
+        low, high = matrix.reach(self.source)
+        if self.residual:
+            low, high = low + factor * self.residual.limits[0], high + factor * self.residual.limits[1]
+        # Past these bounds a bias only saturates the output, whatever the input.
+        floor, ceiling = (limit << shift for limit in self.result.limits)
+        total = _short_bias(np.clip(total, floor - high, ceiling - low), shift)
+        limit = 2**31 if self.source.bits == 8 else 2**62
+        fits = np.abs([total + low, total + high, total]).max() * headroom < limit
+        return replace(matrix, bias=total) if fits else None
+
+
+def _short_bias(bias: Array, shift: int) -> Array:
+    """Rounds to int16 times a common power of two, so that it can be stored short, where that is harmless."""
+    dropped = max(int(np.abs(bias).max() * 1.001).bit_length() - 15, 0)
+    grid = 2**dropped if dropped <= shift - 2 else 1
+    return np.asarray(np.rint(bias / grid).astype(np.int64) * grid)

@@ -14,6 +14,7 @@ import numpy as np
 
 from crumbc.compiler.numerics.arrays import Array, Arrays
 from crumbc.compiler.numerics.encoding import Encoding, Range
+from crumbc.compiler.numerics.fixed_point import FixedPoint
 from crumbc.compiler.numerics.weights import CodedWeights
 from crumbc.compiler.numerics.window import Shape
 
@@ -76,9 +77,9 @@ class Weighted(Op):
         A batch has `macs / weights.size` patches a sample. `pick` takes some of them by index.
         """
 
-    def matrix_encodings(self, inputs: Sequence[Encoding], output: Encoding) -> tuple[Encoding, Encoding]:
-        """The encodings of what the matrix reads and of what it gives."""
-        return inputs[0], output
+    @abstractmethod
+    def fixed_point(self, inputs: Sequence[Encoding], output: Encoding) -> FixedPoint:
+        """The arithmetic that the matrix runs in."""
 
     def with_codes(self, coded: CodedWeights, bias: Array) -> Self:
         weights = coded.values().astype(np.float32).reshape(self.weights.shape)

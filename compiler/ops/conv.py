@@ -8,7 +8,7 @@ import numpy as np
 
 from crumbc.compiler.numerics.arrays import NUMPY, Array, Arrays, windows
 from crumbc.compiler.numerics.encoding import UNBOUNDED, Encoding, Range
-from crumbc.compiler.numerics.fixed_point import to_fixed_point
+from crumbc.compiler.numerics.fixed_point import FixedPoint
 from crumbc.compiler.numerics.weights import IntMatrix
 from crumbc.compiler.numerics.window import Shape, Window
 from crumbc.compiler.ops.base import IntOp, Weighted
@@ -70,8 +70,11 @@ class Conv(Weighted):
     def encoding(self, inputs: Sequence[Encoding], observed: Range, bits: int) -> Encoding:
         return Encoding.covering(observed, bits, self.clamp)
 
+    def fixed_point(self, inputs: Sequence[Encoding], output: Encoding) -> FixedPoint:
+        return FixedPoint(inputs[0], output, inputs[1] if len(inputs) > 1 else None, self.is_depthwise)
+
     def to_integer(self, inputs: Sequence[Encoding], output: Encoding, shapes: Sequence[Shape]) -> "IntConv":
-        matrix, factor = to_fixed_point(self.codes_or_8_bit(), self.bias, inputs[0], output, *inputs[1:])
+        matrix, factor = self.fixed_point(inputs, output).convert(self.codes_or_8_bit(), self.bias)
         return IntConv(matrix, self.window, self.groups, inputs[0], output, factor)
 
 
