@@ -1,0 +1,168 @@
+"""Reads any source of data as named arrays, and finds the inputs, labels and groups among them."""
+
+import os
+from collections.abc import Mapping
+from math import prod
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+
+from crumbc.compiler.data.dataset import Dataset, check_size
+from crumbc.compiler.data.labels import LABEL_NAMES, class_labels, one_for_each
+from crumbc.compiler.data.numpy_files import read_numpy
+from crumbc.compiler.errors import InputError
+from crumbc.compiler.graph import Graph
+from crumbc.compiler.numerics.arrays import Array
+from crumbc.compiler.numerics.window import Shape
+from crumbc.compiler.ops import Operator
+
+DataSource: TypeAlias = (
+    str
+    | os.PathLike[str]
+    | Array
+    | Mapping[str, Array]
+    | tuple[Array | Mapping[str, Array], Array | None]
+    | Dataset
+)
+"""A path; inputs; arrays named as in an .npz; or a pair of inputs and labels."""
+
+_INPUT_NAMES = ("x", "input", "inputs", "data", "images", "features", "samples")
+_GROUP_NAMES = ("group", "groups", "clip")
+_CLASS_NAMES = ("class_names",)
+
+
+def load_data(source: DataSource, graph: Graph[Operator], input_scale: float = 1.0) -> Dataset:
+    """The samples of `source` for `graph`, times `input_scale`. A `Dataset` is already scaled."""
+    if isinstance(source, Dataset):
+        return source
+    first_output = graph.shapes[next(iter(graph.outputs.values()))]
+    classes = prod(first_output) if len(_squeezed(first_output)) == 1 else None
+    return load_samples(source, graph.inputs, classes, input_scale)
+
+
+def load_samples(
+    source: DataSource, shapes: Mapping[str, Shape] | None, classes: int | None, input_scale: float = 1.0
+) -> Dataset:
+    """`load_data` without a graph. With no `shapes` there is one input, `x`, in the shape that it has."""
+    if isinstance(source, Dataset):
+        return source
+    if not (np.isfinite(input_scale) and input_scale > 0):
+        raise InputError(f"the input scale is {input_scale}; it must be a positive number, such as 1/255")
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the data"
+    arrays = _read(Path(source), shapes, classes) if isinstance(source, str | os.PathLike) else _named(source)
+    inputs = {
+        key: _samples(values, shapes[key] if shapes else values.shape[1:], input_scale, f"{name}: {key!r}")
+        for key, values in _take_inputs(arrays, list(shapes or ["x"]), name).items()
+    }
+    count, *others = {len(values) for values in inputs.values()}
+    if others:
+        counts = ", ".join(f"{key!r} has {len(values)}" for key, values in inputs.items())
+        raise InputError(f"{name}: every input needs the same number of samples, but {counts}")
+    labels, class_names = class_labels(
+        _take(arrays, LABEL_NAMES), _take(arrays, _CLASS_NAMES), count, classes, name
+    )
+    groups = _take(arrays, _GROUP_NAMES)
+    if groups is not None:
+        groups = np.unique(one_for_each(groups, count, f"{name}: the groups"), return_inverse=True)[1]
+    return Dataset(inputs, labels, groups, class_names, name)
+
+
+def _read(path: Path, shapes: Mapping[str, Shape] | None, classes: int | None) -> dict[str, Array]:
+    suffix = path.suffix.lower()
+    try:
+        if path.is_dir():
+            from crumbc.compiler.data.image_folders import read_images
+
+            return read_images(path, _only_shape(path, shapes))
+        if suffix in (".csv", ".tsv", ".txt"):
+            from crumbc.compiler.data.tables import read_table
+
+            shape = _only_shape(path, shapes)
+            return read_table(path, None if shape is None else prod(shape), classes)
+        if suffix in (".npz", ".npy") or not path.exists():
+            return read_numpy(path)
+    except OSError as error:
+        raise InputError(f"{error.filename or path} cannot be read: {error.strerror or error}") from error
+    raise InputError(
+        f"{path} is not a kind of data that can be read: use .npz, .npy, .csv or a folder of images"
+    )
+
+
+def _only_shape(path: Path, shapes: Mapping[str, Shape] | None) -> Shape | None:
+    if shapes and len(shapes) > 1:
+        raise InputError(
+            f"{path} can feed one input. Use an .npz with an array for each of {_listed(shapes)}"
+        )
+    return next(iter(shapes.values())) if shapes else None
+
+
+def _named(source: object) -> dict[str, Array]:
+    inputs, labels = source if isinstance(source, tuple) and len(source) == 2 else (source, None)
+    named = dict(inputs) if isinstance(inputs, Mapping) else {"x": inputs}
+    if labels is not None:
+        named["y"] = labels
+    try:
+        return {str(key): np.asarray(values) for key, values in named.items()}
+    except ValueError as error:
+        raise InputError("the data's samples differ in shape: give one array, samples first") from error
+
+
+def _take(arrays: dict[str, Array], names: tuple[str, ...]) -> Array | None:
+    """Removes the array with one of these names in any case, or the only one like `x_test`."""
+    exact = [key for name in names for key in arrays if key.lower() == name]
+    compound = [key for key in arrays if set(key.lower().split("_")) & set(names)]
+    found = exact[:1] or [key for key in compound if key.lower() not in _CLASS_NAMES]
+    return arrays.pop(found[0]) if len(found) == 1 else None
+
+
+def _take_inputs(arrays: dict[str, Array], wanted: list[str], source: str) -> dict[str, Array]:
+    if all(name in arrays for name in wanted):
+        return {name: arrays.pop(name) for name in wanted}
+    held = f"it holds {_listed(arrays)}" if arrays else "it is empty"
+    if len(wanted) > 1:
+        numbered = [f"x{index}" for index in range(len(wanted))]
+        if all(key in arrays for key in numbered):
+            return {name: arrays.pop(key) for name, key in zip(wanted, numbered, strict=True)}
+        raise InputError(
+            f"{source} needs an array for each input, named {_listed(wanted)} or {_listed(numbered)}; {held}"
+        )
+    values = arrays.popitem()[1] if len(arrays) == 1 else _take(arrays, _INPUT_NAMES)
+    if values is None:
+        raise InputError(f"{source} needs its inputs under the name 'x', and any labels under 'y'; {held}")
+    return {wanted[0]: values}
+
+
+def _samples(values: Array, shape: Shape, scale: float, what: str) -> Array:
+    if values.dtype.kind not in "buif":
+        raise InputError(f"{what} must be real numbers, not {values.dtype}")
+    if values.size == 0 or values.ndim == 0:
+        raise InputError(f"{what} has no samples")
+    check_size(values.size, what)
+    given, wanted = _squeezed(values.shape[1:]), _squeezed(shape)
+    # A flat side has no order of axes to disagree about. Two other shapes of one size probably do.
+    flat_match = prod(given) == prod(wanted) and min(len(given), len(wanted)) <= 1
+    if given != wanted and not flat_match and _squeezed(values.shape) != wanted:
+        remedy = "Transpose them" if sorted(given) == sorted(wanted) else "The first axis must count samples"
+        raise InputError(
+            f"{what} takes samples of shape {shape}, and these have shape {values.shape[1:]}. {remedy}."
+        )
+    with np.errstate(over="ignore"):
+        samples = np.multiply(values.reshape(-1, *shape), np.float32(scale), dtype=np.float32)
+    finite = np.isfinite(samples).reshape(len(samples), -1).all(1)
+    if not finite.all():
+        first = int(finite.argmin())
+        fault = "a NaN" if np.isnan(samples[first]).any() else "an infinity"
+        raise InputError(
+            f"{what} has {fault} in sample {first}, counting from 0. "
+            f"Remove or repair the samples that are not finite ({np.count_nonzero(~finite)} in all)."
+        )
+    return samples
+
+
+def _squeezed(shape: Shape) -> Shape:
+    return tuple(size for size in shape if size != 1)
+
+
+def _listed(names: Mapping[str, object] | list[str]) -> str:
+    return ", ".join(map(repr, names))

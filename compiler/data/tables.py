@@ -1,0 +1,198 @@
+"""Reads CSV as spreadsheets and people write it: one sample a row, with or without a header and labels."""
+
+import csv
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from crumbc.compiler.data.labels import LABEL_NAMES
+from crumbc.compiler.errors import InputError
+from crumbc.compiler.numerics.arrays import Array
+
+MAX_BYTES = 500_000_000
+
+_SEPARATORS = "\t;|, "  # a comma comes late, since it may be the decimal mark
+_INDEX_NAMES = ("", "#", "id", "index", "unnamed: 0")
+_PREVIEW_ROWS = 50
+_NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_TYPOGRAPHY = str.maketrans({"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " "})
+
+Row = tuple[int, list[str]]
+"""A line's number and its cells."""
+
+
+@dataclass(frozen=True)
+class _Layout:
+    separator: str
+    first_line: int
+    width: int
+    header: list[str] | None
+
+
+def read_table(path: Path, size: int | None, classes: int | None) -> dict[str, Array]:
+    """`size` is the number of values in a sample, if known."""
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB for CSV. Save it as an .npz.")
+    try:
+        layout = _find_layout(path)
+        return _split_columns(path, layout, size, classes)
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise InputError(f"{path} is not CSV text in UTF-8 ({error}). Save it as CSV UTF-8.") from error
+
+
+def _rows(path: Path, separator: str) -> Iterator[Row]:
+    """The rows that hold anything, without comments and empty cells at their ends."""
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        lines = (line if line.isascii() else line.translate(_TYPOGRAPHY) for line in file)
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells and not (cells[0].startswith("#") and reader.line_num > _PREVIEW_ROWS):
+                yield reader.line_num, cells
+
+
+def _numbers_in(cells: list[str]) -> int:
+    return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+
+
+def _find_layout(path: Path) -> _Layout:
+    previews = {mark: list(islice(_rows(path, mark), _PREVIEW_ROWS)) for mark in _SEPARATORS}
+
+    def merit(mark: str) -> tuple[float, bool]:
+        cells = previews[mark][-1][1] if previews[mark] else []
+        # Under the right separator a row is all numbers, but for a label.
+        return min((_numbers_in(cells) + 1) / max(len(cells), 1), 1) * (_numbers_in(cells) > 0), len(
+            cells
+        ) > 1
+
+    separator = max(_SEPARATORS, key=merit)
+    rows = previews[separator]
+    data = [row for row in rows if 2 * _numbers_in(row[1]) >= len(row[1]) and row[1][0][:1] != "#"]
+    if not data:
+        raise InputError(f"{path} has no rows of numbers. It needs one sample in each row.")
+    width = int(np.bincount([len(cells) for _, cells in data]).argmax())
+    first = next(row for row in data if 2 * len(row[1]) > width)
+    if _is_numbered_header(first[1]) and len(data) > 1:
+        first = data[data.index(first) + 1]
+    above = [cells for line, cells in rows if line < first[0] and len(cells) == width]
+    header = [cell.lstrip("# ").lower() for cell in above[-1]] if above else None
+    return _Layout(separator, first[0], width, header)
+
+
+def _is_numbered_header(cells: list[str]) -> bool:
+    """Like `0,1,2,label`, which pandas writes for columns that have no names."""
+    rest = [cell for cell in cells if cell.lower() not in (*LABEL_NAMES, *_INDEX_NAMES)]
+    counts_up = rest == [str(index) for index in range(len(rest))]
+    return any(cell.lower() in LABEL_NAMES for cell in cells) or (counts_up and len(rest) > 3)
+
+
+def _data_rows(path: Path, layout: _Layout) -> Iterator[Row]:
+    for line, cells in _rows(path, layout.separator):
+        if line < layout.first_line or cells[0].startswith("#"):
+            continue
+        if not _NUMBER.fullmatch(cells[len(cells) // 2]) and [c.lower() for c in cells] == layout.header:
+            continue  # files that were joined repeat their header
+        if len(cells) != layout.width:
+            raise InputError(
+                f"{path}, line {line}: {len(cells)} values, where other rows have {layout.width}. "
+                "Complete the row or remove it."
+            )
+        yield line, cells
+
+
+def _split_columns(path: Path, layout: _Layout, size: int | None, classes: int | None) -> dict[str, Array]:
+    names = layout.header or []
+    label = next((index for index, name in enumerate(names) if name in LABEL_NAMES[1:]), None)
+    columns = [index for index in range(layout.width) if index != label]
+    if names and len(columns) != size and names[0] in _INDEX_NAMES:
+        columns.remove(0)
+    if label is None and len(columns) - 1 == size:
+        label = _label_column(path, layout, columns, classes)
+        columns.remove(label)
+    if size not in (None, len(columns)):
+        raise InputError(
+            f"{path} has {len(columns)} values in a row and the model takes {size}. "
+            "Put one sample in each row, with its class, if any, in a column headed 'label'."
+        )
+    samples, labels = [], []
+    marks = _DecimalMarks(path)
+    for line, cells in _data_rows(path, layout):
+        samples.append(marks.parse(line, [cells[index] for index in columns]))
+        if label is not None:
+            labels.append(cells[label])
+    marks.check()
+    return {"x": np.stack(samples)} | ({} if label is None else {"y": _labels(path, labels)})
+
+
+def _labels(path: Path, cells: list[str]) -> Array:
+    numeric = _numbers_in(cells)
+    if "" in cells or len(cells) / 2 < numeric < len(cells):
+        odd = "" if "" in cells else next(cell for cell in cells if not _NUMBER.fullmatch(cell))
+        raise InputError(f"{path}: sample {cells.index(odd)}, counting from 0, has {odd!r} for its label")
+    return np.array([float(cell.replace(",", ".")) for cell in cells] if numeric == len(cells) else cells)
+
+
+def _label_column(path: Path, layout: _Layout, columns: list[int], classes: int | None) -> int:
+    """Which of the outer columns holds the labels, when no header says 'label'."""
+    if layout.header and layout.header.count("y") == 1 and "z" not in layout.header:
+        return layout.header.index("y")
+    ends = (columns[0], columns[-1])
+    rows = [[cells[end] for end in ends] for _, cells in _data_rows(path, layout)]
+
+    def could_be_labels(cells: set[str]) -> bool:
+        if not _numbers_in(list(cells)):
+            return True
+        numbers = {f"{index}{tail}" for index in range(classes or 2) for tail in ("", ".0", ",0")}
+        numbers |= {f"{index:.18e}" for index in range(classes or 2)}  # as numpy.savetxt writes them
+        return len(cells) > 1 and cells <= numbers
+
+    likely = [
+        end for end, cells in zip(ends, zip(*rows, strict=True), strict=True) if could_be_labels(set(cells))
+    ]
+    if len(likely) != 1:
+        raise InputError(
+            f"{path} has one more column than the model takes, and which one holds the classes cannot be "
+            "told. Add a header row that names it 'label', or remove it."
+        )
+    return likely[0]
+
+
+class _DecimalMarks:
+    """Parses numbers with a decimal point or comma, and refuses a file whose marks could group thousands."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._first: dict[str, tuple[int, str]] = {}
+        self._comma_is_decimal = False
+
+    def parse(self, line: int, cells: list[str]) -> Array:
+        text = "".join(cells)
+        for mark in ".,":
+            if mark in text and mark not in self._first:
+                self._first[mark] = line, next(cell for cell in cells if mark in cell)
+        plain = cells
+        if "," in text:
+            self._comma_is_decimal |= any("," in cell and not _GROUPED.fullmatch(cell) for cell in cells)
+            plain = [cell.replace(",", ".") for cell in cells]
+        try:
+            with np.errstate(over="ignore"):
+                return np.array(plain, np.float32)
+        except ValueError:
+            odd = next(cell for cell in cells if not _NUMBER.fullmatch(cell))
+            fault = f"{odd!r} is not a plain number" if odd else "a value is missing"
+            raise InputError(f"{self._path}, line {line}: {fault}. Correct it or remove the row.") from None
+
+    def check(self) -> None:
+        if "," in self._first and ("." in self._first or not self._comma_is_decimal):
+            line, cell = self._first[","]
+            raise InputError(
+                f"{self._path}, line {line}: the comma in {cell!r} could mark decimals or thousands. "
+                "Save the numbers with one decimal mark and no thousands separator."
+            )
