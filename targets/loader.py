@@ -31,9 +31,10 @@ def parse_size(size: str | int) -> int:
 
 @cache
 def cores() -> dict[str, Core]:
+    tables = _read(Path(__file__).with_name("cores.toml"))
     return {
-        name: Core(name, **{key: tuple(v) if isinstance(v, list) else v for key, v in table.items()})
-        for name, table in _read(Path(__file__).with_name("cores.toml")).items()
+        name: Core(name, **table | {key: tuple(table.get(key, ())) for key in ("flags", "zig")})
+        for name, table in tables.items()
     }
 
 

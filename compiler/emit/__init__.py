@@ -1,12 +1,13 @@
 """Emission: a placed program as the text of C files."""
 
 import re
-from math import prod
+from dataclasses import dataclass
 
 import jinja2
 
 from crumbc import runtime_c
 from crumbc.compiler.emit.constants import Constants
+from crumbc.compiler.emit.ports import ports_of
 from crumbc.compiler.lower.program import Program, Symbol, walk
 from crumbc.compiler.memory import Arena
 
@@ -20,6 +21,16 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.filters["comment"] = lambda text: re.sub(r"[^\w ./:;,+=()-]", "_", text, flags=re.ASCII)
 
 
+@dataclass(frozen=True, eq=False)
+class Code:
+    """A model as C, with the program and the arena that it was emitted from."""
+
+    name: str
+    program: Program
+    arena: Arena
+    files: dict[str, str]
+
+
 def emit(program: Program, arena: Arena, name: str) -> dict[str, str]:
     """The text of every file that the build needs, by file name."""
     graph, constants = program.graph, Constants(arena)
@@ -27,20 +38,25 @@ def emit(program: Program, arena: Arena, name: str) -> dict[str, str]:
         (call, constants.expression(call.record, f"layer{index}"), constants.take_definitions())
         for index, call in enumerate(program.calls)
     ]
-    symbols = {call.function for call in program.calls}
-    symbols |= {v.name for call in program.calls for v in walk(call.record) if isinstance(v, Symbol)}
-    headers = sorted({runtime_c.header_of(symbol) for symbol in symbols})
-    ports = [
-        {
-            "name": side if index == 0 else f"{side}_{re.sub(r'[^a-z0-9]', '_', label.lower())}",
-            "const": "const " if side == "output" else "",
-            "size": prod(graph.shapes[tensor]),
-            "encoding": graph.encodings[tensor],
-            "offset": arena.offsets[program.tensors[tensor]],
-        }
-        for side, tensors in (("input", {name: name for name in graph.inputs}), ("output", graph.outputs))
-        for index, (label, tensor) in enumerate(tensors.items())
+    resets = [
+        (call, constants.expression(call.record, f"reset{index}"), constants.take_definitions())
+        for index, call in enumerate(program.reset)
     ]
-    context = {"name": name, "arena": arena, "calls": calls, "headers": headers, "ports": ports}
+    every = [*program.calls, *program.reset]
+    symbols = {call.function for call in every}
+    symbols |= {v.name for call in every for v in walk(call.record) if isinstance(v, Symbol)}
+    headers = sorted({runtime_c.header_of(symbol) for symbol in symbols})
+    ports = ports_of(graph)
+    offsets = {port: arena.offsets[program.tensors[port.tensor]] for port in ports}
+    context = {
+        "name": name,
+        "arena": arena,
+        "calls": calls,
+        "resets": resets,
+        "headers": headers,
+        "ports": ports,
+        "offsets": offsets,
+        "has_state": bool(graph.states),
+    }
     model = {f"{name}.{kind}": _TEMPLATES.get_template(f"model.{kind}.j2").render(context) for kind in "hc"}
     return model | runtime_c.files_for(headers)

@@ -1,0 +1,73 @@
+"""The differential test: emitted C against the integer oracle, byte for byte."""
+
+import numpy as np
+
+from crumbc.compiler.emit import emit
+from crumbc.compiler.graph import evaluate_integer
+from crumbc.compiler.lower import lower
+from crumbc.compiler.memory import plan_memory
+from crumbc.sim.emulator import Device, link_model
+from crumbc.sim.native import HostModel, toolchain_for
+from crumbc.targets import cores
+from tests.support.needs import tool
+
+WARNINGS = ("-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Werror")
+GCC = {"host": "gcc", "thumb": "arm-none-eabi-gcc", "riscv32": "riscv64-unknown-elf-gcc", "avr": "avr-gcc"}
+
+
+def strict_toolchain(core="host", compiler="clang", flags=()):
+    """Warnings are errors, and the compiler makes no unaligned access of its own."""
+    core = cores()[core]
+    toolchain = toolchain_for(core, tool(GCC[core.isa]) if compiler == "gcc" else None)
+    aligned = ("-mno-unaligned-access",) if core.isa == "thumb" else ()
+    return toolchain.with_flags(*WARNINGS, *aligned, *flags)
+
+
+def awkward_inputs(graph, count=6, seed=0):
+    """Stored values: noise, all highest, all lowest, a mix of the two, mostly zero point, more noise."""
+    rng, inputs = np.random.default_rng(seed), {}
+    for name, shape in graph.inputs.items():
+        encoding = graph.encodings[name]
+        low, high = encoding.limits
+        noise = rng.integers(low, high + 1, (max(count, 5), *shape))
+        noise[1], noise[2], noise[3] = high, low, rng.choice([low, high], shape)
+        noise[4] = np.where(rng.random(shape) < 0.8, encoding.zero, noise[4])
+        inputs[name] = encoding.saturate(noise[:count])
+    return inputs
+
+
+def run_files(name, graph, files, arena_bytes, inputs, toolchain):
+    """The outputs by label, and on an emulated core each sample's cost."""
+    if toolchain.core.isa == "host":
+        return HostModel(name, graph, files, toolchain).run(inputs, threads=1), []
+    image = link_model(name, graph, files, toolchain)
+    assert image.static_ram_bytes == 0, "the runtime has a mutable global"
+    strict = toolchain.core.isa != "aarch64"
+    device = Device(name, graph, image, toolchain.core, arena_bytes, strict)
+    runs = [
+        device.run(dict(zip(inputs, sample, strict=True))) for sample in zip(*inputs.values(), strict=True)
+    ]
+    outputs = {label: np.stack([outputs[label] for outputs, _ in runs]) for label in graph.outputs}
+    return outputs, [cost for _, cost in runs]
+
+
+def assert_same_as_oracle(graph, inputs, outputs):
+    expected = evaluate_integer(graph, inputs, graph.outputs.values())
+    for label, tensor in graph.outputs.items():
+        np.testing.assert_array_equal(outputs[label], expected[tensor], f"output {label!r}", strict=True)
+
+
+def check_program(graph, program, core="host", compiler="clang", *, inputs=None, flags=()):
+    """Checks a program that was lowered from `graph`. Gives each sample's cost on an emulated core."""
+    inputs, arena = inputs or awkward_inputs(graph), plan_memory(program)
+    toolchain = strict_toolchain(core, compiler, flags)
+    outputs, costs = run_files("model", graph, emit(program, arena, "model"), arena.size, inputs, toolchain)
+    assert_same_as_oracle(graph, inputs, outputs)
+    return costs
+
+
+def check(graph, family, core="host", compiler="clang", *, inputs=None, flags=(), **lowering):
+    """Lowers `graph` and checks it. Gives the program, to show which kernels took its layers."""
+    program = lower(graph, family, **lowering)
+    check_program(graph, program, core, compiler, inputs=inputs, flags=flags)
+    return program
