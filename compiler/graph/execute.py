@@ -1,12 +1,13 @@
 """Runs graphs in numpy. In a graph with state, consecutive samples are consecutive runs."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from math import prod
 
 import numpy as np
 
 from crumbc.compiler.graph.structure import FloatGraph, Graph, IntGraph, OpT
 from crumbc.compiler.numerics.arrays import NUMPY, Array
+from crumbc.compiler.ops import Op
 
 Tensors = dict[str, Array]
 
@@ -15,6 +16,16 @@ _BATCH_VALUES = 1 << 18  # in a batch's largest tensor: small enough to stay in 
 
 def batch_size(graph: Graph[OpT]) -> int:
     return max(1, _BATCH_VALUES // max(prod(shape) for shape in graph.shapes.values()))
+
+
+def run_in_batches(op: Op, inputs: Sequence[Array]) -> Array:
+    """One operator on many samples."""
+    shape = op.shape(*(x.shape[1:] for x in inputs))
+    output = np.empty((len(inputs[0]), *shape), np.float32)
+    size = max(1, _BATCH_VALUES // max(prod(shape), inputs[0][0].size))
+    for start in range(0, len(output), size):
+        output[start : start + size] = op.run(NUMPY, *(x[start : start + size] for x in inputs))
+    return output
 
 
 def run_nodes(

@@ -1,7 +1,8 @@
 """Graphs, nodes and state."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Generic, TypeAlias, TypeVar
 
@@ -78,6 +79,24 @@ class Graph(Generic[OpT]):
         """The node that reads `tensor`, if nothing else needs it."""
         readers = self.readers[tensor]
         return readers[0] if len(readers) == 1 and tensor not in self.results else None
+
+    def position(self, tensor: str) -> int:
+        """Orders tensors by when they are written."""
+        return list(self.shapes).index(tensor)
+
+    def downstream_of(self, tensors: set[str]) -> set[str]:
+        """These tensors and all that depend on them within one run."""
+        reached = set(tensors)
+        for node in self.nodes:
+            if not reached.isdisjoint(node.inputs):
+                reached.add(node.name)
+        return reached
+
+    def with_ops(self, ops: Mapping[str, OpT]) -> "Graph[OpT]":
+        """With the operators of these nodes replaced."""
+        return replace(
+            self, nodes=tuple(replace(node, op=ops.get(node.name, node.op)) for node in self.nodes)
+        )
 
     def input_shapes(self, node: Node[Operator]) -> list[Shape]:
         return [self.shapes[name] for name in node.inputs]

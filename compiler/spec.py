@@ -1,0 +1,197 @@
+"""The spec: how to quantize a model, by default, by kind of operator and by layer."""
+
+import tomllib
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+from fractions import Fraction
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+import tomli_w
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from crumbc.compiler.errors import InputError
+from crumbc.compiler.quantizers.settings import AUTO, QuantizerSettings, canonical
+
+FORMAT = 1
+KINDS = ("conv", "depthwise", "dense", "recurrence")
+_MOST_BYTES = 1 << 22
+
+SpecSource: TypeAlias = "Spec | Mapping[str, Any] | str | PathLike[str] | None"
+
+
+class Rule(QuantizerSettings):
+    """One level of a spec. A key that is left out comes from the level above."""
+
+    bits: float | None = Field(default=None, ge=1, le=8)
+    """An exact width, except in the defaults with the quantizer `auto`: there, a ceiling on the mean."""
+    rounding: Literal["compensated", "thresholds"] | None = None
+
+    def overridden_by(self, rule: "Rule") -> "Rule":
+        given = rule.model_dump(exclude_none=True)
+        # A layer held at 8 bits leaves the quantizer above it, and a new quantizer leaves its codebook.
+        if given.get("bits") == 8 and not given.keys() & {"quantizer", "codebook"}:
+            given["quantizer"] = AUTO
+        stale = {"quantizer", "codebook"} if given.keys() & {"quantizer", "codebook"} else set()
+        return Rule(**self.model_dump(exclude=stale) | given)
+
+
+class Spec(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    format: int = Field(default=FORMAT, ge=1)
+    seed: int = Field(default=0, ge=0)
+    effort: Literal["normal", "max"] = "normal"
+    holdout: float = Field(default=0, ge=0, le=0.5)
+    """The share of the calibration data that the quantizer does not fit to."""
+    input_scale: float = Field(default=1, gt=0)
+    input_range: tuple[float, float] | None = None
+    input_shape: tuple[PositiveInt, ...] | dict[str, tuple[PositiveInt, ...]] | None = None
+    defaults: Rule = Rule()
+    kinds: dict[str, Rule] = {}
+    layers: dict[str, Rule] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_defaults(cls, keys: Any) -> Any:
+        """A rule's keys at the top of the file are defaults."""
+        if not isinstance(keys, dict) or not isinstance(keys.get("defaults", {}), dict):
+            return keys
+        loose = {key: value for key, value in keys.items() if key in Rule.model_fields}
+        if twice := loose.keys() & keys.get("defaults", {}).keys():
+            raise ValueError(f"{min(twice)} is set both at the top and in [defaults]: remove one")
+        rest = {key: value for key, value in keys.items() if key not in loose}
+        return rest | {"defaults": keys.get("defaults", {}) | loose}
+
+    @field_validator("format")
+    @classmethod
+    def _readable(cls, version: int) -> int:
+        if version > FORMAT:
+            raise ValueError(f"this release reads formats up to {FORMAT}: upgrade crumbc")
+        return version
+
+    @field_validator("input_scale", mode="before")
+    @classmethod
+    def _fraction(cls, value: object) -> object:
+        try:
+            return float(Fraction(value.replace(" ", ""))) if isinstance(value, str) else value
+        except (ValueError, ArithmeticError):
+            raise ValueError(f"{value!r} is not a number or a fraction such as 1/255") from None
+
+    @field_validator("input_range")
+    @classmethod
+    def _ascending(cls, ends: tuple[float, float] | None) -> tuple[float, float] | None:
+        if ends and ends[0] >= ends[1]:
+            raise ValueError("give the lowest value and then the highest")
+        return ends
+
+    @field_validator("kinds")
+    @classmethod
+    def _known_kinds(cls, rules: dict[str, Rule]) -> dict[str, Rule]:
+        for kind in rules.keys() - KINDS:
+            raise ValueError(f"{kind!r} is not a kind of layer with weights: use {', '.join(KINDS)}")
+        return rules
+
+    @property
+    def ceiling(self) -> float | None:
+        """The most mean bits allowed. A named quantizer's width is exact, and no ceiling."""
+        return self.defaults.bits if self.defaults.is_auto else None
+
+    def with_options(self, **options: Any) -> "Spec":
+        """With these top-level and default keys replaced, as flags do. None changes nothing."""
+        given = {key: value for key, value in options.items() if value is not None}
+        keys = self.model_dump(exclude_none=True)
+        if "quantizer" in given and canonical(given["quantizer"]) != "codebook":
+            keys["defaults"].pop("codebook", None)
+        for key, value in given.items():
+            (keys["defaults"] if key in Rule.model_fields else keys)[key] = value
+        return _validated(keys, "the options")
+
+    def rules_for(self, kinds: Mapping[str, str]) -> dict[str, Rule]:
+        """The rule of each layer, given each layer's kind. `bits` is None where it is not exact."""
+        chosen = {name: [self.kinds.get(kind, Rule())] for name, kind in kinds.items()}
+        for pattern in sorted(self.layers, key=kinds.__contains__):  # exact names have the last word
+            names = [pattern] if pattern in kinds else [name for name in kinds if fnmatchcase(name, pattern)]
+            if not names:
+                raise InputError(
+                    f"the spec's [layers] entry {pattern!r} matches no layer with weights."
+                    f"{_suggestion(pattern, kinds)} `crumbc inspect` lists the names."
+                )
+            for name in names:
+                chosen[name].append(self.layers[pattern])
+        return {name: self._merged(name, rules) for name, rules in chosen.items()}
+
+    def _merged(self, name: str, rules: list[Rule]) -> Rule:
+        merged = self.defaults
+        for rule in rules:
+            merged = merged.overridden_by(rule)
+        if merged.is_auto and self.defaults.is_auto and all(rule.bits is None for rule in rules):
+            return merged.model_copy(update={"bits": None})
+        if merged.bits is not None and not merged.bits.is_integer():
+            raise InputError(
+                f"layer {name!r} cannot have {merged.bits:g} bits: a layer's width, and the width of a named "
+                "quantizer, is a whole number from 1 to 8. Only the default for `auto` can be a mean."
+            )
+        return merged
+
+    def to_toml(self) -> str:
+        return tomli_w.dumps({"format": self.format} | self.model_dump(exclude_defaults=True))
+
+
+def load_spec(source: SpecSource = None) -> Spec:
+    """A spec from a TOML file, or from a dict of the same keys."""
+    if isinstance(source, Spec):
+        return source
+    if source is None or isinstance(source, Mapping):
+        return _validated(source or {}, "the spec")
+    try:
+        if Path(source).stat().st_size > _MOST_BYTES:
+            raise InputError(f"{source} is larger than the {_MOST_BYTES >> 20} MB that a spec may be")
+        return _validated(tomllib.loads(Path(source).read_text("utf-8-sig")), str(source))
+    except OSError as error:
+        raise InputError(f"cannot read the spec {source}: {error.strerror}. Check the path.") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{source} is not TOML in UTF-8: {error}. Correct it and try again.") from error
+
+
+def _validated(keys: Mapping[str, Any], source: str) -> Spec:
+    try:
+        return Spec.model_validate(_as_typed(keys))
+    except ValidationError as error:
+        problems = []
+        for problem in error.errors():
+            where = ".".join(map(str, problem["loc"]))
+            if problem["type"] == "extra_forbidden":
+                known = [*Rule.model_fields, *(Spec.model_fields if len(problem["loc"]) == 1 else ())]
+                hint = _suggestion(str(problem["loc"][-1]), known) or f" The keys are {', '.join(known)}."
+                problems.append(f"{where} is not a key.{hint}")
+            else:
+                problems.append(f"{where}: {problem['msg'].removeprefix('Value error, ')}.".lstrip(": "))
+        raise InputError(f"in {source}, " + " ".join(problems)) from error
+
+
+def _as_typed(keys: Mapping[str, Any], names: bool = False) -> dict[str, Any]:
+    """Keys and choices in any letter case, with - or _. The `names` of layers and inputs stay as they are."""
+    tidy: dict[str, Any] = {}
+    for typed, value in keys.items():
+        key = typed if names else canonical(typed).replace("-", "_")
+        if key in tidy:
+            raise InputError(f"the spec sets {key} twice: remove one")
+        if isinstance(value, Mapping):
+            value = _as_typed(value, names=not names and key in ("layers", "input_shape"))
+        tidy[key] = canonical(value) if key in ("effort", "rounding") and isinstance(value, str) else value
+    return tidy
+
+
+def _suggestion(word: str, known: Iterable[str]) -> str:
+    return "".join(f" Did you mean {match!r}?" for match in get_close_matches(word, known, 1))
