@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 SupportRule: TypeAlias = Literal[
     "max", "min", "hui", "jayant", "coverage", "theoretical-sqnr", "experimental-sqnr", "accuracy"
 ]
-Normalisation: TypeAlias = Literal["model", "layer", "channel"]
+Normalisation: TypeAlias = Literal["model", "layer", "channel", "none"]
 
 AUTO = "auto"
 
