@@ -10,6 +10,7 @@ from crumbc.compiler.emit.ports import ports_of
 from crumbc.compiler.graph import IntGraph
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.sim.guards import GuardedArena
+from crumbc.sim.inputs import real_outputs, stored_inputs
 from crumbc.sim.native.library import Library
 from crumbc.sim.native.toolchain import Files, Toolchain, host_toolchain
 from crumbc.sim.parallel import core_count, parallel_map
@@ -40,9 +41,7 @@ class HostModel:
 
     def predict(self, inputs: Mapping[str, Array], label: str | None = None) -> dict[str, Array]:
         """From real inputs to real outputs, by the names that callers see."""
-        encodings = self.graph.encodings
-        stored = self.run({name: encodings[name].encode(inputs[name]) for name in self.graph.inputs}, label)
-        return {name: encodings[tensor].decode(stored[name]) for name, tensor in self.graph.outputs.items()}
+        return real_outputs(self.graph, self.run(stored_inputs(self.graph, inputs), label))
 
     def run(
         self, inputs: Mapping[str, Array], label: str | None = None, threads: int | None = None
