@@ -1,12 +1,12 @@
 """The few array primitives that operators write their float meaning on.
 
 `Arrays` is numpy. Distillation substitutes a TensorFlow subclass and so gets gradients from the same code.
-Besides these primitives an operator may use `+ - * / @`, basic slices and `x.shape[1:]`.
+Besides these primitives an operator may use `+ - * /`, basic slices and `x.shape[1:]`.
 Axis 0 of every activation counts samples; images are [sample][row][column][channel].
 """
 
-from collections.abc import Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -15,6 +15,42 @@ from numpy.typing import NDArray
 from crumbc.compiler.numerics.window import Shape, Window, as_image
 
 Array: TypeAlias = NDArray[Any]
+
+
+def _erf(x: Array) -> Array:
+    from scipy.special import erf
+
+    return np.asarray(erf(x))
+
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "add": np.add,
+    "subtract": np.subtract,
+    "multiply": np.multiply,
+    "divide": np.divide,
+    "power": np.power,
+    "maximum": np.maximum,
+    "minimum": np.minimum,
+    "greater": lambda a, b: np.greater(a, b).astype(np.result_type(a, b)),
+    "abs": np.abs,
+    "sign": np.sign,
+    "floor": np.floor,
+    "ceil": np.ceil,
+    "round": np.rint,
+    "sqrt": np.sqrt,
+    "exp": np.exp,
+    "expm1": np.expm1,
+    "log": np.log,
+    "log1p": np.log1p,
+    "sin": np.sin,
+    "cos": np.cos,
+    "atan": np.arctan,
+    "tanh": np.tanh,
+    "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
+    "softplus": lambda x: np.logaddexp(x, 0),
+    "erf": _erf,
+}
+"""The elementwise functions, by name."""
 
 
 def windows(x: Array, window: Window, fill: float = 0) -> Array:
@@ -46,6 +82,31 @@ class Arrays:
         filters = weights.reshape(groups, outputs // groups, -1)
         sums = by_group.reshape(groups, -1, filters.shape[2]) @ filters.transpose(0, 2, 1)
         return np.asarray(sums.transpose(1, 0, 2).reshape(*pixels, outputs))
+
+    def dense(self, x: Array, rows: Array) -> Array:
+        """Multiplies the last axis by [out][in] weights."""
+        return np.asarray((x.reshape(-1, x.shape[-1]) @ rows.T).reshape(*x.shape[:-1], len(rows)))
+
+    def pool(self, x: Array, window: Window, maximum: bool) -> Array:
+        """Each window's greatest value, or else its sum, as a batch of images. Padding has no effect."""
+        taps = windows(x, window, -np.inf if maximum else 0)
+        return np.asarray(taps.max((3, 4)) if maximum else taps.sum((3, 4)))
+
+    def reduce(self, x: Array, how: Literal["sum", "max", "argmax"]) -> Array:
+        """Reduces the last axis to a length of one. The type of the values stays the same."""
+        return np.asarray(getattr(x, how)(-1, keepdims=True), x.dtype)
+
+    def apply(self, function: str, *arguments: Array | float) -> Array:
+        """One of `FUNCTIONS`. At least one argument is an array."""
+        with np.errstate(all="ignore"):
+            return np.asarray(FUNCTIONS[function](*arguments))
+
+    def take(self, x: Array, index: Array, axis: int) -> Array:
+        return np.take(x, index, axis)
+
+    def repeat(self, values: Array, like: Array) -> Array:
+        """A batch as long as `like`, in which every sample is `values`."""
+        return np.broadcast_to(values.astype(like.dtype), (len(like), *values.shape))
 
     def clip(self, x: Array, low: float, high: float) -> Array:
         return x if (low, high) == (-np.inf, np.inf) else np.clip(x, low, high)

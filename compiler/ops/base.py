@@ -48,6 +48,19 @@ class Op(Operator):
     def run(self, xp: Arrays, *inputs: Array) -> Array:
         """The float meaning, written on `xp` so that it can be differentiated."""
 
+    @property
+    def input_bits(self) -> int:
+        """The width that it would like its inputs to have. It accepts either."""
+        return 8
+
+    def needed_range(self, observed: Range) -> Range:
+        """The part of an input's range that matters: saturating the rest would not change the output."""
+        return observed
+
+    def calibrated(self, *inputs: Array) -> Self:
+        """With the ranges of the values inside it widened to hold this batch."""
+        return self
+
     def encoding(self, inputs: Sequence[Encoding], observed: Range, bits: int) -> Encoding:
         """The output's encoding, given the range that calibration saw and the width that is wanted."""
         return Encoding.covering(observed, bits)

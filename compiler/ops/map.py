@@ -1,0 +1,131 @@
+"""Any function of one value, applied to every element. On the device it is one lookup table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from crumbc.compiler.numerics.arrays import NUMPY, Array, Arrays
+from crumbc.compiler.numerics.encoding import UNBOUNDED, Encoding, Range
+from crumbc.compiler.numerics.window import Shape
+from crumbc.compiler.ops.affine import Affine
+from crumbc.compiler.ops.base import IntOp, Op
+from crumbc.compiler.ops.expression import Expression
+from crumbc.compiler.ops.reshape import IntReshape
+
+_SEGMENT_BITS = range(11, 5, -1)  # tables of 33 to 1,025 points
+_TOLERANCE = 2**-12  # of the output's range, for interpolation and for the flat ends of a function
+
+
+@dataclass(frozen=True, eq=False)
+class Map(Op):
+    expression: Expression
+
+    @property
+    def clamp(self) -> Range | None:
+        """(low, high), if it is a plain clamp that holds zero, as ReLU and ReLU6 are."""
+        return self.expression.clamp
+
+    @property
+    def line(self) -> tuple[float, float] | None:
+        """(scale, shift), if it is `x * scale + shift`."""
+        return self.expression.line
+
+    def shape(self, *inputs: Shape) -> Shape:
+        return inputs[0]
+
+    def run(self, xp: Arrays, *inputs: Array) -> Array:
+        return self.expression.evaluate(xp, inputs[0])
+
+    def needed_range(self, observed: Range) -> Range:
+        x = np.linspace(observed[0], observed[1], 4097)
+        y = self.run(NUMPY, x)
+        if not np.isfinite(y).all() or not np.ptp(y):
+            return observed
+        first = int(np.argmax(np.abs(y - y[0]) > _TOLERANCE * np.ptp(y)))
+        last = int(np.argmax(np.abs(y - y[-1])[::-1] > _TOLERANCE * np.ptp(y)))
+        return float(x[first - 1]), float(x[-last])
+
+    def encoding(self, inputs: Sequence[Encoding], observed: Range, bits: int) -> Encoding:
+        source, (scale, shift) = inputs[0], self.line or (0, 0)
+        if scale > 0 and shift == 0 and source.bits <= bits:  # the same stored values serve
+            return replace(source, scale=float(np.float32(source.scale * scale)))
+        return Encoding.covering(observed, bits, self.clamp or UNBOUNDED)
+
+    def to_integer(self, inputs: Sequence[Encoding], output: Encoding, shapes: Sequence[Shape]) -> IntOp:
+        source = inputs[0]
+        stored = np.arange(source.limits[0], source.limits[1] + 1)
+        exact = output.saturate(np.rint(self._steps(stored, source, output)))
+        if source.bits == output.bits and np.array_equal(exact, stored):
+            return IntReshape(shapes[0])
+        if source.bits == 8:
+            return IntMap(exact)
+        if line := self.line or (self.clamp and (1.0, 0.0)):
+            return Affine(np.array(line[0]), np.array(line[1])).to_integer(inputs, output, shapes)
+        for bits in _SEGMENT_BITS:
+            knots = np.arange(-32768, 32769, 2**bits)
+            points = self._steps(knots, source, output) * 2 ** IntCurve.guard_bits(output)
+            curve = IntCurve(np.rint(points).astype(np.int16), output)
+            error = np.abs(curve.run(stored).astype(np.int32) - exact).max()
+            if error <= max(_TOLERANCE * 2**output.bits, 1):
+                break
+        return curve
+
+    def _steps(self, stored: Array, source: Encoding, output: Encoding) -> Array:
+        """The output for these stored inputs, in stored units but not yet rounded."""
+        real = self.run(NUMPY, (stored - source.zero) * source.scale)
+        defined = ~np.isnan(real)
+        if not defined.any():
+            raise ValueError("its function is undefined over the whole range of its input")
+        steps = np.clip(real[defined], *output.range) / output.scale + output.zero
+        # Rounding can push an input out of the function's domain; it then gets the nearest value inside.
+        return np.asarray(np.interp(stored, stored[defined], steps))
+
+
+@dataclass(frozen=True, eq=False)
+class IntMap(IntOp):
+    """table[x], for an 8-bit input."""
+
+    table: Array
+
+    def shape(self, *inputs: Shape) -> Shape:
+        return inputs[0]
+
+    def run(self, *inputs: Array) -> Array:
+        return np.asarray(self.table[inputs[0]])
+
+
+def segment_bits(points: Array) -> int:
+    """The log of the distance between 2^n + 1 points that span all 16-bit values."""
+    return 17 - (len(points) - 1).bit_length()
+
+
+def interpolate(points: Array, x: Array) -> Array:
+    """The line through evenly spaced points at 16-bit `x`, rounded down."""
+    bits, position = segment_bits(points), x.astype(np.int32) + 32768
+    left, right = (points[(position >> bits) + side].astype(np.int32) for side in (0, 1))
+    return np.asarray(left + ((right - left) * (position % 2**bits) >> bits))
+
+
+@dataclass(frozen=True, eq=False)
+class IntCurve(IntOp):
+    """Interpolates between points, for a 16-bit input."""
+
+    points: Array  # int16
+    result: Encoding
+
+    @staticmethod
+    def guard_bits(result: Encoding) -> int:
+        """The bits that points have beyond the output's."""
+        return 7 if result.bits == 8 else 0
+
+    @property
+    def kind(self) -> str:
+        return "map"
+
+    def shape(self, *inputs: Shape) -> Shape:
+        return inputs[0]
+
+    def run(self, *inputs: Array) -> Array:
+        guard = self.guard_bits(self.result)
+        return self.result.saturate((interpolate(self.points, inputs[0]) + 2**guard // 2) >> guard)

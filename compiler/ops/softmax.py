@@ -1,0 +1,66 @@
+"""Softmax over the last axis."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import e, log2
+
+import numpy as np
+
+from crumbc.compiler.numerics.arrays import Array, Arrays
+from crumbc.compiler.numerics.encoding import Encoding, Range
+from crumbc.compiler.numerics.window import Shape
+from crumbc.compiler.ops.base import IntOp, Op
+
+_LONGEST = 65535  # the sum of this many powers fits 32 bits
+_VANISHED = 16 << 20  # the exponent at which a power is zero
+
+
+@dataclass(frozen=True, eq=False)
+class Softmax(Op):
+    def shape(self, *inputs: Shape) -> Shape:
+        if not inputs[0] or inputs[0][-1] > _LONGEST:
+            raise ValueError(f"softmax takes a last axis of 1 to {_LONGEST:,} values, and not {inputs[0]}")
+        return inputs[0]
+
+    def run(self, xp: Arrays, *inputs: Array) -> Array:
+        powers = xp.apply("exp", inputs[0] - xp.reduce(inputs[0], "max"))
+        return xp.apply("divide", powers, xp.reduce(powers, "sum"))
+
+    def encoding(self, inputs: Sequence[Encoding], observed: Range, bits: int) -> Encoding:
+        return Encoding.covering((0, 1), bits)
+
+    def to_integer(self, inputs: Sequence[Encoding], output: Encoding, shapes: Sequence[Shape]) -> IntOp:
+        rate = int(np.clip(round(inputs[0].scale * log2(e) * 2**20), 1, _VANISHED))
+        return IntSoftmax(rate, min(round(2**16 / output.scale), 65535 << 16), output)
+
+
+@dataclass(frozen=True, eq=False)
+class IntSoftmax(IntOp):
+    """With power = 2^-(rate * (max(x) - x)): zero + power * (one // sum(power)), rounded off by 16 bits."""
+
+    rate: int  # has 20 fractional bits
+    one: int  # a probability of one in output steps, with 16 fractional bits
+    result: Encoding
+
+    @property
+    def horizon(self) -> int:
+        """How far below the maximum a value has to be for its power to vanish."""
+        return -(-_VANISHED // self.rate)
+
+    def shape(self, *inputs: Shape) -> Shape:
+        return inputs[0]
+
+    def run(self, *inputs: Array) -> Array:
+        x = inputs[0].astype(np.int64)
+        below = x.max(-1, keepdims=True) - x
+        powers = np.where(below < self.horizon, _halved(np.minimum(below, self.horizon) * self.rate), 0)
+        share = self.one // powers.sum(-1, keepdims=True)
+        return self.result.saturate(((powers * share + 2**15) >> 16) + self.result.zero)
+
+
+def _halved(exponent: Array) -> Array:
+    """2^15 / 2^exponent, from a cubic that is within 0.02%. The exponent has 20 fractional bits."""
+    fraction = (exponent >> 5) & 0x7FFF
+    cubic = 7569 - (1294 * fraction >> 15)
+    cubic = 22661 - (cubic * fraction >> 15)
+    return np.asarray((32768 - (cubic * fraction >> 15)) >> (exponent >> 20))
