@@ -12,9 +12,25 @@
 #ifdef __GNUC__
 #define CRUMB_INLINE static inline __attribute__((always_inline, unused))
 #define CRUMB_MAY_ALIAS __attribute__((may_alias))
+#define CRUMB_RARELY(condition) __builtin_expect((condition), 0)
 #else
 #define CRUMB_INLINE static inline
 #define CRUMB_MAY_ALIAS
+#define CRUMB_RARELY(condition) (condition)
+#endif
+
+/* Marks a definition, so that the copies of the runtime in several models' folders link as one. */
+#if defined(__GNUC__) && (defined(__ELF__) || defined(__APPLE__))
+#define CRUMB_SHARED __attribute__((weak))
+#else
+#define CRUMB_SHARED
+#endif
+
+/* Qualifies records and tables. An AVR keeps them in program memory, which has its own addresses. */
+#ifdef __AVR__
+#define CRUMB_ROM __flash
+#else
+#define CRUMB_ROM
 #endif
 
 /* Views of the arena, whose bytes hold different types as a model runs. */
@@ -27,6 +43,30 @@ typedef struct {
     uint16_t kernel_h, kernel_w, stride_h, stride_w, dilation_h, dilation_w, pad_top, pad_left;
 } crumb_geometry;
 
+#if defined(__GNUC__) && defined(__ARM_FEATURE_SAT) && !defined(CRUMB_PORTABLE)
+CRUMB_INLINE int32_t crumb_saturate_8(int32_t value)
+{
+    __asm__("usat %0, #8, %1" : "=r"(value) : "r"(value));
+    return value;
+}
+
+CRUMB_INLINE int32_t crumb_saturate_16(int32_t value)
+{
+    __asm__("ssat %0, #16, %1" : "=r"(value) : "r"(value));
+    return value;
+}
+#else
+CRUMB_INLINE int32_t crumb_saturate_8(int32_t value)
+{
+    return CRUMB_RARELY((uint32_t)value > 255) ? ~value >> 31 & 255 : value;
+}
+
+CRUMB_INLINE int32_t crumb_saturate_16(int32_t value)
+{
+    return CRUMB_RARELY(value != (int16_t)value) ? (value >> 31) ^ 32767 : value;
+}
+#endif
+
 /* Element `index` of a tensor of 8 or 16 bits. */
 CRUMB_INLINE int32_t crumb_load(const uint8_t *tensor, uint32_t index, unsigned bits)
 {
@@ -37,9 +77,20 @@ CRUMB_INLINE int32_t crumb_load(const uint8_t *tensor, uint32_t index, unsigned 
 CRUMB_INLINE void crumb_store(uint8_t *tensor, uint32_t index, unsigned bits, int32_t value)
 {
     if (bits == 8)
-        tensor[index] = (uint8_t)(value < 0 ? 0 : value > 255 ? 255 : value);
+        tensor[index] = (uint8_t)crumb_saturate_8(value);
     else
-        ((crumb_short *)tensor)[index] = (int16_t)(value < -32768 ? -32768 : value > 32767 ? 32767 : value);
+        ((crumb_short *)tensor)[index] = (int16_t)crumb_saturate_16(value);
+}
+
+/* A change of scale and zero point. The compiler proves that it cannot overflow. */
+typedef struct {
+    int32_t multiplier, bias;
+    uint8_t shift;
+} crumb_scaling;
+
+CRUMB_INLINE int32_t crumb_rescale(crumb_scaling scaling, int32_t value)
+{
+    return (value * scaling.multiplier + scaling.bias) >> scaling.shift;
 }
 
 #endif

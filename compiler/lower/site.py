@@ -4,10 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
+import numpy as np
+
 from crumbc.compiler.graph import IntGraph, Node
 from crumbc.compiler.lower.program import Buffer, Call, Overlap, Record, Value
 from crumbc.compiler.numerics.encoding import Encoding
-from crumbc.compiler.numerics.window import Shape
+from crumbc.compiler.numerics.window import Shape, Window, as_image
 from crumbc.compiler.ops import IntOp
 
 
@@ -35,6 +37,23 @@ class Site:
         self, function: str, ctype: str, fields: dict[str, Value], overlaps: tuple[Overlap, ...] = ()
     ) -> Call:
         return Call(self.node.name, function, Record(ctype, fields), overlaps)
+
+
+def window_lead(site: Site, window: Window, pixels: int = 1, gathered: bool = False) -> int:
+    """The `Overlap.lead` of a kernel that writes its output in order, in tiles of this many pixels.
+
+    A tile may write any of its bytes at any time or, if `gathered`, only after it has read all its inputs.
+    """
+    source, result = site.inputs[0], site.output
+    (_, width, depth), (rows, columns, channels) = as_image(source.shape), as_image(result.shape)
+    tops, lefts = (
+        np.maximum(np.arange(count) * step - before, 0)
+        for count, step, (before, _) in zip((rows, columns), window.stride, window.padding, strict=True)
+    )
+    corners = (tops[:, None] * width + lefts).ravel() * depth * source.encoding.dtype.itemsize
+    unread = np.minimum.accumulate(corners[::-1])[::-1][pixels if gathered else 0 :]
+    written = (np.arange(len(unread)) + pixels) * channels * result.encoding.dtype.itemsize
+    return int((written - unread).max(initial=0))
 
 
 Kernel: TypeAlias = Callable[[Site], list[Call] | None]
