@@ -1,8 +1,9 @@
 """What a model's C costs on a core: sizes from a linked image, and time from running it."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from os import PathLike
 
 import numpy as np
@@ -10,10 +11,15 @@ import numpy as np
 from crumbc.compiler.emit import Code
 from crumbc.compiler.graph import IntGraph, evaluate_integer
 from crumbc.compiler.numerics.arrays import Array
-from crumbc.sim.emulator import Cost, Device, link_model
+from crumbc.sim.emulator import Cost, Device, Image, avr, link_model
 from crumbc.sim.guards import SimulationError, garbage
-from crumbc.sim.native import toolchain_for
+from crumbc.sim.native import Toolchain, toolchain_for
+from crumbc.sim.tables import table_bytes
 from crumbc.targets import Core
+
+Inputs = Mapping[str, Array]
+
+_AVR_LARGEST_OBJECT, _AVR_TABLE_SPACE = 32767, 56 << 10  # beyond these, avr-gcc cannot build a model
 
 
 @dataclass(frozen=True)
@@ -21,6 +27,8 @@ class Measurement:
     """None stands for a figure that cannot be had for the core."""
 
     arena_bytes: int
+    table_bytes: int
+    """The weights and other tables, which are a lower bound on flash that needs no compiler."""
     compiler: str | None = None
     flash_bytes: int | None = None
     static_ram_bytes: int = 0
@@ -38,11 +46,15 @@ class Measurement:
         """Without the stack if that could not be measured."""
         return self.arena_bytes + self.static_ram_bytes + (self.stack_bytes or 0)
 
+    @property
+    def least_flash_bytes(self) -> int:
+        return self.table_bytes if self.flash_bytes is None else self.flash_bytes
+
 
 def measure(
     code: Code,
     core: Core,
-    inputs: Mapping[str, Array] | None = None,
+    inputs: Inputs | None = None,
     cc: str | PathLike[str] | None = None,
     worst_case: bool = False,
 ) -> Measurement:
@@ -50,39 +62,24 @@ def measure(
 
     Every output is checked against the integer graph's.
     """
-    graph, toolchain = code.program.graph, None if core.isa == "host" else toolchain_for(core, cc)
-    if toolchain is None:
-        return Measurement(code.arena.size)
-    image = link_model(code.name, graph, code.files, toolchain)
-    sizes = Measurement(code.arena.size, toolchain.description, image.flash_bytes, image.static_ram_bytes)
-    if not core.emulator:
+    graph, tables = code.program.graph, [size for _, size in table_bytes(code.program)]
+    sizes = Measurement(code.arena.size, sum(tables))
+    toolchain = None if core.isa == "host" else toolchain_for(core, cc)
+    too_large = max([code.arena.size, *tables]) > _AVR_LARGEST_OBJECT or sum(tables) > _AVR_TABLE_SPACE
+    if toolchain is None or (core.isa == "avr" and too_large):
         return sizes
-
-    inputs = inputs or noise(graph, 1)
-    device = Device(code.name, graph, image, core, code.arena.size)
-    samples = [dict(zip(inputs, values, strict=True)) for values in zip(*inputs.values(), strict=True)]
-    outputs, costs = zip(*map(device.run, samples), strict=True)
-    expected = evaluate_integer(graph, inputs, graph.outputs.values())
-    for label, tensor in graph.outputs.items():
-        if not np.array_equal([output[label] for output in outputs], expected[tensor]):
-            raise SimulationError(f"output {label!r} on {core.name} differs from the host's")
-
-    by_layer: Counter[str] = Counter()
-    for call, times in zip(code.program.calls, np.transpose([cost.by_call for cost in costs]), strict=False):
-        by_layer[call.layer] += round(times.mean())
-    by_function = sum((Counter(cost.by_function) for cost in costs), Counter[str]())
-    stressed = [*costs, *(_stress(device, code, samples[0]) if worst_case else ())]
-    worst = int(np.max([cost.by_call for cost in stressed], axis=0).sum()) if worst_case else None
-    return replace(
+    image = link_model(code.name, graph, code.files, toolchain)
+    sizes = replace(
         sizes,
-        stack_bytes=max(cost.stack_bytes for cost in stressed),
-        instructions=sum(cost.instructions for cost in costs) // len(costs),
-        cycles=by_function.total() // len(costs) if core.timing else None,
-        worst_instructions=None if core.timing else worst,
-        worst_cycles=worst if core.timing else None,
-        by_layer=dict(by_layer),
-        by_function={name: total // len(costs) for name, total in by_function.most_common()},
+        compiler=toolchain.description,
+        flash_bytes=image.flash_bytes,
+        static_ram_bytes=image.static_ram_bytes,
     )
+    if core.emulator:
+        return _emulate(sizes, code, image, core, inputs or noise(graph, 1), worst_case)
+    if avr.can_run(core, sizes.ram_bytes):
+        return _emulate_avr(sizes, code, toolchain, inputs or noise(graph, 1), worst_case)
+    return sizes
 
 
 def noise(graph: IntGraph, count: int) -> dict[str, Array]:
@@ -94,7 +91,28 @@ def noise(graph: IntGraph, count: int) -> dict[str, Array]:
     }
 
 
-def _stress(device: Device, code: Code, sample: Mapping[str, Array]) -> list[Cost]:
+def _emulate(
+    sizes: Measurement, code: Code, image: Image, core: Core, inputs: Inputs, worst_case: bool
+) -> Measurement:
+    device = Device(code.name, code.program.graph, image, core, code.arena.size)
+    outputs, costs = device.run_all(inputs)
+    _check(code, core, inputs, outputs)
+    stressed = [*costs, *(_stress(device, code, inputs) if worst_case else ())]
+    worst = int(np.max([cost.by_call for cost in stressed], axis=0).sum()) if worst_case else None
+    by_function = sum((Counter(cost.by_function) for cost in costs), Counter[str]())
+    return replace(
+        sizes,
+        stack_bytes=max(cost.stack_bytes for cost in stressed),
+        instructions=sum(cost.instructions for cost in costs) // len(costs),
+        cycles=by_function.total() // len(costs) if core.timing else None,
+        worst_instructions=None if core.timing else worst,
+        worst_cycles=worst if core.timing else None,
+        by_layer=_by_layer([call.layer for call in code.program.calls], [cost.by_call for cost in costs]),
+        by_function={name: total // len(costs) for name, total in by_function.most_common()},
+    )
+
+
+def _stress(device: Device, code: Code, inputs: Inputs) -> list[Cost]:
     """Runs in which every call finds extreme values in its tensors, whatever the call before it left.
 
     No single input can do that to every layer, so the sum of each call's slowest run is pessimistic.
@@ -107,7 +125,45 @@ def _stress(device: Device, code: Code, sample: Mapping[str, Array]) -> list[Cos
             for buffer in touched[index] if index < len(calls) else ():
                 device.write(code.arena.offsets[buffer], pattern[: buffer.size])
 
-        return device.run(sample, overwrite)[1]
+        return device.run({name: values[0] for name, values in inputs.items()}, overwrite)[1]
 
     random = garbage(code.arena.size)
     return [run_on(pattern) for pattern in (np.full_like(random, 255), np.zeros_like(random), random)]
+
+
+def _emulate_avr(
+    sizes: Measurement, code: Code, toolchain: Toolchain, inputs: Inputs, worst_case: bool
+) -> Measurement:
+    """One typical sample; simavr cannot stop between layers, so only the inputs are made extreme."""
+    graph = code.program.graph
+    inputs = {
+        name: np.stack(
+            [x[0], *(np.full_like(x[0], end) for end in graph.encodings[name].limits if worst_case)]
+        )
+        for name, x in inputs.items()
+    }
+    runs = avr.run_on_avr(code.name, graph, code.files, toolchain, inputs)
+    _check(code, toolchain.core, inputs, runs.outputs)
+    steps = [layer for layer, _ in groupby(call.layer for call in code.program.calls)]
+    return replace(
+        sizes,
+        stack_bytes=runs.stack_bytes,
+        cycles=int(runs.cycles[0].sum()),
+        worst_cycles=int(runs.cycles.max(0).sum()) if worst_case else None,
+        by_layer=_by_layer(steps, runs.cycles[:1].tolist()),
+    )
+
+
+def _by_layer(layers: Iterable[str], runs: list[list[int]]) -> dict[str, int]:
+    totals: Counter[str] = Counter()
+    for layer, time in zip(layers, np.mean(runs, axis=0), strict=False):
+        totals[layer] += round(time)
+    return dict(totals)
+
+
+def _check(code: Code, core: Core, inputs: Inputs, outputs: Mapping[str, Array]) -> None:
+    graph = code.program.graph
+    expected = evaluate_integer(graph, inputs, graph.outputs.values())
+    for label, tensor in graph.outputs.items():
+        if not np.array_equal(outputs[label], expected[tensor]):
+            raise SimulationError(f"output {label!r} on {core.name} differs from the host's")

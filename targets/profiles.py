@@ -22,6 +22,8 @@ class Core:
     compiler: str | None = None
     """The compiler to look for on PATH, where the bundled one cannot build for it."""
     emulator: str | None = None
+    simavr: str | None = None
+    """The part that stands in for it in simavr."""
     timing: str | None = None
     """Its cycle model. Without one, only instructions are counted."""
 

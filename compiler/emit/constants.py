@@ -1,10 +1,13 @@
 """A program's tables and records as C definitions."""
 
-import textwrap
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from crumbc.compiler.lower.program import At, Record, Symbol, Table, Value
 from crumbc.compiler.memory import Arena
+
+_LINE = re.compile(r"(.{1,106}|[^\0]+)\0", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -15,11 +18,10 @@ class Definition:
     table: Table | None = None
 
 
-def _wrapped(items: list[str]) -> str:
+def braced(items: Iterable[object]) -> str:
     """Items in braces, with lines broken only between them."""
-    glued = ", ".join(item.replace(" ", "\0") for item in items)
-    lines = textwrap.wrap(glued, 106, break_long_words=False, break_on_hyphens=False)
-    return "{\n" + textwrap.indent("\n".join(lines), "    ").replace("\0", " ") + "\n}"
+    lines = _LINE.findall("".join(f"{item},\0" for item in items))
+    return "{\n" + "".join("    " + line.replace("\0", " ") + "\n" for line in lines) + "}"
 
 
 def _elements(table: Table) -> list[str]:
@@ -53,12 +55,12 @@ class Constants:
                 return value.name
             case Table():
                 ctype = value.ctype or f"{value.values.dtype.name}_t"
-                return self._define(Definition(ctype, name, _wrapped(_elements(value)), value))
+                return self._define(Definition(ctype, name, braced(_elements(value)), value))
             case Record():
                 lines = "".join(f"    {field},\n" for field in self._fields(value.fields, name))
                 return "&" + self._define(Definition(value.ctype, name, "{\n" + lines + "}"))
             case dict():
-                return _wrapped(self._fields(value, name)).replace("\n", "\n    ")
+                return braced(self._fields(value, name)).replace("\n", "\n    ")
             case list():
                 return "{" + ", ".join(self.expression(v, f"{name}{i}") for i, v in enumerate(value)) + "}"
         return str(int(value))

@@ -63,3 +63,9 @@ class Device:
             if port.side == "output"
         }
         return outputs, cost
+
+    def run_all(self, inputs: Mapping[str, Array]) -> tuple[dict[str, Array], list[Cost]]:
+        """`run` on each sample of a batch."""
+        runs = [self.run(dict(zip(inputs, row, strict=True))) for row in zip(*inputs.values(), strict=True)]
+        outputs = {label: np.stack([outputs[label] for outputs, _ in runs]) for label in runs[0][0]}
+        return outputs, [cost for _, cost in runs]

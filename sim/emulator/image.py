@@ -62,7 +62,8 @@ def link_image(files: Files, entries: Sequence[str], toolchain: Toolchain) -> Im
         else:  # a compiler's own script knows where such a core keeps its constants
             layout = [f"-Wl,-u,{entry}" for entry in entries]
         toolchain.link(
-            [*layout, f"-Wl,-e,{entries[0]}", "-Wl,--gc-sections", *objects, "-o", "image"], folder
+            [*layout, "-nostartfiles", f"-Wl,-e,{entries[0]}", "-Wl,--gc-sections", *objects, "-o", "image"],
+            folder,
         )
         return read_image(folder / "image")
 

@@ -1,15 +1,15 @@
 """Runs a model's emitted C on this computer."""
 
 from collections.abc import Mapping
-from importlib.resources import files as package_files
+from pathlib import Path
 
-import jinja2
 import numpy as np
 
 from crumbc.compiler.emit.ports import ports_of
 from crumbc.compiler.graph import IntGraph
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.sim.guards import GuardedArena
+from crumbc.sim.harness import render_harness
 from crumbc.sim.inputs import real_outputs, stored_inputs
 from crumbc.sim.native.library import Library
 from crumbc.sim.native.toolchain import Files, Toolchain, host_toolchain
@@ -31,10 +31,7 @@ class HostModel:
 
     def __init__(self, name: str, graph: IntGraph, files: Files, toolchain: Toolchain | None = None) -> None:
         self.graph, self._ports = graph, ports_of(graph)
-        template = jinja2.Template(
-            package_files(__package__).joinpath("batch.c.j2").read_text("utf-8"), trim_blocks=True
-        )
-        batch = template.render(name=name, ports=self._ports, has_state=bool(graph.states)) + "\n"
+        batch = render_harness(Path(__file__).with_name("batch.c.j2"), name, graph)
         sources = {**files, "simulator-batch.c": batch}
         self._library = Library(sources, _DECLARATIONS, toolchain or host_toolchain())
         self.arena_bytes = int(self._library.functions.simulator_arena_bytes())

@@ -201,7 +201,7 @@ def _installed(core: Core, program: str, flags: tuple[str, ...]) -> Toolchain:
         command += (f"--target={core.triple}",)
     if _ISA_MACROS[core.isa] not in _predefined(command):
         raise InputError(f"{program} does not build for {core.name}; give --cc a compiler that does, or none")
-    linker = (*command, *core.flags, "-nostartfiles")
+    linker = (*command, *core.flags)
     # Debian's RISC-V GCC has no C library but through a specs file.
     libc = ("--specs=picolibc.specs",) if _has_picolibc_only(program) else ()
     return Toolchain(core, (*command, *libc, *flags), ((*linker, *libc),))

@@ -6,7 +6,7 @@ from crumbc.compiler.emit import emit
 from crumbc.compiler.graph import evaluate_integer
 from crumbc.compiler.lower import lower
 from crumbc.compiler.memory import plan_memory
-from crumbc.sim.emulator import Device, link_model
+from crumbc.sim.emulator import Device, avr, link_model
 from crumbc.sim.native import HostModel, toolchain_for
 from crumbc.targets import cores
 from tests.support.needs import tool
@@ -18,9 +18,9 @@ GCC = {"host": "gcc", "thumb": "arm-none-eabi-gcc", "riscv32": "riscv64-unknown-
 def strict_toolchain(core="host", compiler="clang", flags=()):
     """Warnings are errors, and the compiler makes no unaligned access of its own."""
     core = cores()[core]
-    toolchain = toolchain_for(core, tool(GCC[core.isa]) if compiler == "gcc" else None)
-    aligned = ("-mno-unaligned-access",) if core.isa == "thumb" else ()
-    return toolchain.with_flags(*WARNINGS, *aligned, *flags)
+    toolchain = toolchain_for(core, tool(GCC[core.isa]) if compiler == "gcc" or core.compiler else None)
+    own = {"thumb": ["-mno-unaligned-access"], "avr": ["-Waddr-space-convert"]}.get(core.isa, [])
+    return toolchain.with_flags(*WARNINGS, *own, *flags)
 
 
 def awkward_inputs(graph, count=6, seed=0):
@@ -42,13 +42,12 @@ def run_files(name, graph, files, arena_bytes, inputs, toolchain):
         return HostModel(name, graph, files, toolchain).run(inputs, threads=1), []
     image = link_model(name, graph, files, toolchain)
     assert image.static_ram_bytes == 0, "the runtime has a mutable global"
+    if toolchain.core.isa == "avr":
+        tool("simavr")
+        assert avr.can_run(toolchain.core, arena_bytes), f"an arena of {arena_bytes} bytes is too large"
+        return avr.run_on_avr(name, graph, files, toolchain, inputs).outputs, []
     strict = toolchain.core.isa != "aarch64"
-    device = Device(name, graph, image, toolchain.core, arena_bytes, strict)
-    runs = [
-        device.run(dict(zip(inputs, sample, strict=True))) for sample in zip(*inputs.values(), strict=True)
-    ]
-    outputs = {label: np.stack([outputs[label] for outputs, _ in runs]) for label in graph.outputs}
-    return outputs, [cost for _, cost in runs]
+    return Device(name, graph, image, toolchain.core, arena_bytes, strict).run_all(inputs)
 
 
 def assert_same_as_oracle(graph, inputs, outputs):

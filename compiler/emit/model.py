@@ -1,0 +1,78 @@
+"""A placed program as C."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cache
+from itertools import groupby
+
+from crumbc import runtime_c
+from crumbc.compiler.emit.constants import Constants, Definition
+from crumbc.compiler.emit.details import Details
+from crumbc.compiler.emit.ports import ports_of
+from crumbc.compiler.emit.rendering import LICENCE, render
+from crumbc.compiler.lower.program import Call, Program, Symbol, walk
+from crumbc.compiler.memory import Arena
+
+
+@dataclass(frozen=True, eq=False)
+class Code:
+    """A model as C, with the program and the arena that it was emitted from."""
+
+    name: str
+    program: Program
+    arena: Arena
+    files: dict[str, str]
+
+
+@dataclass(frozen=True)
+class _Step:
+    """A layer's neighbouring calls, as C statements, and the constants that they are the first to need."""
+
+    layer: str
+    statements: list[str]
+    definitions: list[Definition]
+
+
+def emit(program: Program, arena: Arena, name: str, details: Details | None = None) -> dict[str, str]:
+    """The text of every file that the build needs, by file name."""
+    details, constants, ports = details or Details(), Constants(arena), ports_of(program.graph)
+    headers = _headers([*program.calls, *program.reset])
+    context = {
+        "details": details,
+        "arena": arena,
+        "ports": ports,
+        "offsets": {port: arena.offsets[program.tensors[port.tensor]] for port in ports},
+        "has_state": bool(program.graph.states),
+        "steps": _steps(program.calls, constants, "layer"),
+        "resets": _steps(program.reset, constants, "reset"),
+        "headers": headers,
+        "runtime_version": runtime_version(),
+    }
+    templates = {f"{name}.h": "model.h", f"{name}.c": "model.c", "crumb_version.h": "crumb_version.h"}
+    if details.selftest:
+        templates[f"{name}_selftest.c"] = "selftest.c"
+    runtime = {file: f"/* {LICENCE} */\n{text}" for file, text in runtime_c.files_for(headers).items()}
+    return {file: render(template, name, **context) for file, template in templates.items()} | runtime
+
+
+@cache
+def runtime_version() -> str:
+    """A digest of the whole runtime, so that no change to it can go unnoticed."""
+    return "0x" + hashlib.sha256(repr(runtime_c.sources()).encode()).hexdigest()[:8]
+
+
+def _headers(calls: list[Call]) -> list[str]:
+    symbols = {call.function for call in calls}
+    symbols |= {value.name for call in calls for value in walk(call.record) if isinstance(value, Symbol)}
+    return sorted({"crumb_base.h", *map(runtime_c.header_of, symbols)})
+
+
+def _steps(calls: list[Call], constants: Constants, prefix: str) -> list[_Step]:
+    steps = []
+    for layer, group in groupby(enumerate(calls), lambda numbered: numbered[1].layer):
+        statements = [
+            f"{call.function}({constants.expression(call.record, f'{prefix}{index}')}, bytes);"
+            for index, call in group
+        ]
+        steps.append(_Step(layer, statements, constants.take_definitions()))
+    return steps

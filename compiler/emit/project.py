@@ -1,0 +1,33 @@
+"""Lays a model's C out for a build system, with an example that tests and times it."""
+
+from typing import Literal, get_args
+
+from crumbc.compiler.emit.model import Code
+from crumbc.compiler.emit.ports import ports_of
+from crumbc.compiler.emit.rendering import render
+
+Format = Literal["cmake", "arduino"]
+FORMATS: tuple[Format, ...] = get_args(Format)
+
+SOURCE_FOLDERS: dict[Format, str] = {"cmake": "", "arduino": "src/"}
+
+
+def as_project(code: Code, layout: Format, optimize: str = "-O2") -> dict[str, str]:
+    """Every file of the project, by its path. `code` must have a self-test, which the examples call."""
+    name = code.name
+    templates = {
+        "cmake": {
+            "CMakeLists.txt": "CMakeLists.txt",
+            "zephyr/module.yml": "module.yml",
+            "example/main.c": "main.c",
+            "example/cycle_counter.h": "cycle_counter.h",
+        },
+        "arduino": {
+            "library.properties": "library.properties",
+            "library.json": "library.json",
+            f"examples/{name}_selftest/{name}_selftest.ino": "sketch.ino",
+        },
+    }[layout]
+    context = {"files": sorted(code.files), "ports": ports_of(code.program.graph), "optimize": optimize}
+    sources = {SOURCE_FOLDERS[layout] + file: text for file, text in code.files.items()}
+    return sources | {path: render(f"project/{file}", name, **context) for path, file in templates.items()}
