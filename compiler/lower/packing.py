@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crumbc.compiler.lower.program import Value
+from crumbc.compiler.lower.program import Table, Value
 from crumbc.compiler.lower.site import Site
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.numerics.window import Window, as_image
@@ -24,3 +24,43 @@ def geometry(site: Site, window: Window) -> dict[str, Value]:
     sizes = (*as_image(site.inputs[0].shape), *as_image(site.output.shape))
     fields = dict(zip(names.split(), (*sizes, *window.kernel, *window.stride, *window.dilation), strict=True))
     return {**fields, "pad_top": window.padding[0][0], "pad_left": window.padding[1][0]}
+
+
+def pad_axis(array: Array, axis: int, unit: int, fill: int = 0) -> Array:
+    """With `fill` added at the end of an axis, up to a multiple of `unit`."""
+    widths = [(0, 0)] * array.ndim
+    widths[axis] = (0, -array.shape[axis] % unit)
+    return np.pad(array, widths, constant_values=fill)
+
+
+def fits_int16(*arrays: Array) -> bool:
+    return all(array.min() >= -32768 and array.max() <= 32767 for array in arrays)
+
+
+def packed_codes(codes: Array, bits: int, codebook: Array | None) -> dict[str, Value]:
+    """The fields of a `crumb_codes`."""
+    stream = pad_axis(pack_bits(codes, bits), 0, 4).view("<u4")
+    return {
+        "words": Table(np.append(stream, np.uint32(0)), "weights"),
+        "codebook": 0 if codebook is None else Table(codebook.astype(np.int16)),
+        "bits": bits,
+    }
+
+
+def channel_table(scale: Array, offset: Array, bias: Array) -> Table:
+    """An array of `crumb_channel`. Biases wrap to 32 bits."""
+    assert fits_int16(scale, offset)
+    records = np.zeros(len(scale), [("scale", "<i2"), ("offset", "<i2"), ("bias", "<i4")])
+    records["scale"], records["offset"], records["bias"] = scale, offset, bias.astype(np.int32)
+    return Table(records, ctype="crumb_channel")
+
+
+def short_channels(scale: Array, offset: Array, bias: Array) -> dict[str, Value]:
+    """The fields of a `crumb_channels`: six bytes a channel if the biases allow, or else eight."""
+    assert fits_int16(scale, offset)
+    bias = bias.astype(np.int32)
+    shift = next(shift for shift in range(17) if fits_int16(bias >> shift))
+    rest = bias & (1 << shift) - 1
+    columns = [scale, offset, bias >> shift, *([rest] if rest.any() else [])]
+    fields = np.column_stack(columns).astype(np.int16).ravel()
+    return {"fields": Table(fields), "width": len(columns), "bias_shift": shift}

@@ -1,0 +1,46 @@
+/* Which assembler kernels a build uses, and hints to the compiler. Both C and assembler include this.
+ *
+ * Define CRUMB_PORTABLE to use each kernel's C twin instead; the results are the same.
+ * Define CRUMB_WORST_CASE to make every choice that depends on the data take its slowest branch. The results
+ * are again the same, and the time of any run is then the bound for all inputs. */
+#ifndef CRUMB_ARCH_H
+#define CRUMB_ARCH_H
+
+#if defined(__GNUC__) && defined(__ELF__) && defined(__thumb__) && !defined(CRUMB_PORTABLE)
+#ifndef __thumb2__
+#define CRUMB_THUMB1 1
+#else
+#define CRUMB_THUMB2 1
+#ifdef __ARM_FEATURE_DSP
+#define CRUMB_ARM_DSP 1
+#endif
+#endif
+#endif
+
+#ifdef CRUMB_WORST_CASE
+#define CRUMB_SHORTCUTS 0
+#else
+#define CRUMB_SHORTCUTS 1
+#endif
+
+#ifdef __GNUC__
+#define CRUMB_NOINLINE __attribute__((noinline))
+#define CRUMB_RARELY(condition) __builtin_expect(!!(condition), 0)
+/* Hides a variable's value from the optimizer, which then cannot turn its loop into a library call. */
+#define CRUMB_PIN(variable) __asm__ volatile("" : "+r"(variable))
+#else
+#define CRUMB_NOINLINE
+#define CRUMB_RARELY(condition) (condition)
+#define CRUMB_PIN(variable) ((void)0)
+#endif
+
+/* Before a loop: unrolling it would cost more flash than it saves time. */
+#if defined(__clang__)
+#define CRUMB_ROLLED _Pragma("clang loop unroll(disable)")
+#elif defined(__GNUC__) && __GNUC__ >= 8
+#define CRUMB_ROLLED _Pragma("GCC unroll 1")
+#else
+#define CRUMB_ROLLED
+#endif
+
+#endif

@@ -1,0 +1,17 @@
+/* Reading codes that are packed with no gaps. */
+#ifndef CRUMB_CODES_H
+#define CRUMB_CODES_H
+
+#include "crumb_base.h"
+
+typedef struct {
+    const CRUMB_ROM uint32_t *words;   /* `bits` for each code, low bits first; then a spare word */
+    const CRUMB_ROM int16_t *codebook; /* null if a level is its code */
+    uint8_t bits;
+} crumb_codes;
+
+/* Writes the levels of `count` codes, from number `first` on. `count` is at least 1. */
+void crumb_widen_codes(const CRUMB_ROM crumb_codes *codes, uint32_t first, uint32_t count,
+                       crumb_short *levels);
+
+#endif
