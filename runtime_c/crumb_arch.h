@@ -25,12 +25,10 @@
 
 #ifdef __GNUC__
 #define CRUMB_NOINLINE __attribute__((noinline))
-#define CRUMB_RARELY(condition) __builtin_expect(!!(condition), 0)
 /* Hides a variable's value from the optimizer, which then cannot turn its loop into a library call. */
 #define CRUMB_PIN(variable) __asm__ volatile("" : "+r"(variable))
 #else
 #define CRUMB_NOINLINE
-#define CRUMB_RARELY(condition) (condition)
 #define CRUMB_PIN(variable) ((void)0)
 #endif
 
