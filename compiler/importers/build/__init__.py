@@ -1,0 +1,1 @@
+"""Builds a float graph from layers in no framework's terms. Every front end translates into this."""

@@ -1,0 +1,184 @@
+"""Collects the nodes of a graph while a front end walks through a model's layers."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from crumbc.compiler.errors import InputError
+from crumbc.compiler.graph import FloatGraph, Node, State
+from crumbc.compiler.importers import limits
+from crumbc.compiler.importers.build.values import Source, Tensor, Unsupported, Value
+from crumbc.compiler.numerics.arrays import Array
+from crumbc.compiler.numerics.encoding import Encoding
+from crumbc.compiler.numerics.window import Shape
+from crumbc.compiler.ops import Op, Rearrange, Reshape
+
+_REMEDY = (
+    "Replace these layers with supported ones (docs/models.md lists them), "
+    "or export the model without them and do their work in the firmware"
+)
+_NAMES_SHOWN = 8
+
+MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+"""What numpy and Python raise when a file's numbers do not agree with each other."""
+
+
+def _digest(*arrays: Array) -> bytes:
+    digest = hashlib.sha1(usedforsecurity=False)
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array).data)
+        digest.update(str(array.size).encode())
+    return digest.digest()
+
+
+class Builder:
+    def __init__(self) -> None:
+        self.inputs: dict[str, Shape] = {}
+        self.nodes: dict[str, Node[Op]] = {}
+        self.states: dict[str, State] = {}
+        self.encodings: dict[str, Encoding] = {}
+        self.shapes: dict[str, Shape] = {}
+        self.refusals: dict[str, dict[str, None]] = defaultdict(dict)  # the reason -> its layers, in order
+        self.layer = "layer"  # names the nodes being made
+        self._uses: Counter[str] = Counter()
+        self._layers = self._values = 0
+        self._stored: dict[object, Source] = {}
+        self._weights: dict[object, Array] = {}
+
+    def translate(
+        self, name: str, kind: str, inputs: Sequence[Value | None], run: Callable[[], Value | Sequence[Value]]
+    ) -> list[Value] | None:
+        """The outputs of one source layer, or None if it is refused. Later layers still get their turn."""
+        self.layer = name
+        self.count_layer()
+        try:
+            result = run()
+        except Unsupported as reason:
+            self.refusals[f"{kind} {reason}".strip()][name] = None
+            return None
+        except MALFORMED as error:
+            if self.refusals:  # the shapes after a refused layer are only guesses
+                return None
+            shapes = ", ".join(str(value.shape) for value in inputs if value is not None)
+            raise InputError(f"layer {name!r} ({kind}) does not suit its inputs {shapes}: {error}") from error
+        outputs = list(result) if isinstance(result, Sequence) else [result]
+        self._values += sum(value.size for value in outputs)
+        limits.require(
+            "the values that its layers compute number at least", self._values, limits.TOTAL_VALUES
+        )
+        return outputs
+
+    def count_layer(self) -> None:
+        self._layers += 1
+        limits.require("its layers, with loops unrolled, number at least", self._layers, limits.LAYERS)
+
+    def stand_in(self, shape: Shape) -> Tensor:
+        """Takes the place of a refused layer's output."""
+        return self._declare(self.layer, shape)
+
+    def input(self, name: str, shape: Shape) -> Tensor:
+        if 0 in shape:
+            raise InputError(f"input {name!r} has the empty shape {shape}. Export the model again")
+        tensor = self._declare(name, shape or (1,))
+        self.inputs[tensor.sources[0].name] = tensor.shape
+        return tensor.reshape(shape)
+
+    def state(self, name: str, initial: Array) -> Tensor:
+        """A tensor that keeps its value from run to run, until `update` gives it another."""
+        tensor = self._declare(name, initial.shape or (1,))
+        name = tensor.sources[0].name
+        self.states[name] = State(initial.astype(np.float32).reshape(tensor.shape), name)
+        return tensor.reshape(initial.shape)
+
+    def update(self, state: Tensor, value: Value) -> None:
+        source = state.sources[0]
+        self.layer = f"{source.name}/next"
+        update = self.store(value.reshape(source.shape))
+        self.states[source.name] = replace(self.states[source.name], update=update)
+
+    def add(self, op: Op, *inputs: Value) -> Tensor:
+        """Makes a node. Each input reaches it with the shape that it has here."""
+        return self._node(self.layer, op, tuple(self.store(value) for value in inputs))
+
+    def store(self, value: Value) -> str:
+        """The name of a graph tensor with this value, in this shape."""
+        source, shape = self.source_of(value), value.shape or (1,)
+        if source.shape == shape:
+            return source.name
+        if (source, shape) not in self._stored:
+            reshaped = self._node(f"{self.layer}/reshape", Reshape(shape), (source.name,))
+            self._stored[source, shape] = reshaped.sources[0]
+        return self._stored[source, shape].name
+
+    def source_of(self, value: Value) -> Source:
+        """A graph tensor that holds these values in this order, whatever its shape."""
+        if not value.size:
+            raise ValueError("a tensor is empty")
+        if not isinstance(value, Tensor):  # every node reads something, so this one names an input
+            constants, places = np.unique(value.astype(np.float32), return_inverse=True)
+            anchor = Source(*next(iter(self.inputs.items())))
+            value = Tensor((anchor,), ~places.reshape(value.shape).astype(np.int32), constants)
+        if value.is_whole:
+            return value.sources[0]
+        key = (value.sources, _digest(value.index, value.constants))
+        if key not in self._stored:
+            op = Rearrange(np.array(value.index, ndmin=1, order="C"), value.constants[::-1].copy())
+            names = tuple(source.name for source in value.sources)
+            self._stored[key] = self._node(f"{self.layer}/rearrange", op, names).sources[0]
+        return self._stored[key]
+
+    def weights(self, array: Array) -> Array:
+        """As float32. Equal weights become one object, which is how later stages know to store them once."""
+        array = np.ascontiguousarray(array, np.float32)
+        if not np.isfinite(array).all():
+            raise InputError(f"layer {self.layer!r} has weights that are NaN or infinite. Train it again")
+        return self._weights.setdefault((array.shape, _digest(array)), array)
+
+    def writer(self, value: Value) -> Node[Op] | None:
+        """The node that computes all of `value`."""
+        source = value.only_source if isinstance(value, Tensor) else None
+        return self.nodes.get(source.name) if source else None
+
+    def record_encoding(self, value: Value, encoding: Encoding) -> None:
+        """Notes the range that a quantized file gives to `value`, for the tensors that it wholly covers."""
+        if isinstance(value, Tensor) and value.size >= sum(source.size for source in value.sources):
+            for source in value.sources:
+                self.encodings.setdefault(source.name, encoding)
+
+    def raise_refusals(self) -> None:
+        lines = []
+        for reason, layers in self.refusals.items():
+            names = ", ".join(map(repr, list(layers)[:_NAMES_SHOWN]))
+            more = f" and {len(layers) - _NAMES_SHOWN} more" if len(layers) > _NAMES_SHOWN else ""
+            lines.append(f"  {reason}: {names}{more}\n")
+        if lines:
+            raise InputError(f"it has layers that Crumb cannot compile:\n{''.join(lines)}{_REMEDY}")
+
+    def finish(self, outputs: Mapping[str, Value | None]) -> FloatGraph:
+        self.raise_refusals()
+        if not self.inputs or not outputs:
+            raise InputError("it has no inputs or no outputs. Export the whole model")
+        stored = {}
+        for self.layer, value in outputs.items():
+            if value is None:
+                raise ValueError(f"output {self.layer!r} is never written")
+            stored[self.layer] = self.store(value)
+        return FloatGraph(self.inputs, tuple(self.nodes.values()), stored, self.states, self.encodings)
+
+    def _declare(self, name: str, shape: Shape) -> Tensor:
+        unique = name
+        while unique in self.shapes:
+            self._uses[name] += 1
+            unique = f"{name}.{self._uses[name]}"
+        self.shapes[unique] = shape
+        return Tensor.of(unique, shape)
+
+    def _node(self, name: str, op: Op, inputs: tuple[str, ...]) -> Tensor:
+        limits.require("the operations that it needs number at least", len(self.nodes), 4 * limits.LAYERS)
+        tensor = self._declare(name, op.shape(*(self.shapes[source] for source in inputs)))
+        name = tensor.sources[0].name
+        self.nodes[name] = Node(name, op, inputs)
+        return tensor

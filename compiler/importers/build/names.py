@@ -1,0 +1,28 @@
+"""Turns the long names that converters write back into the names that people gave their layers."""
+
+import re
+
+_LONGEST = 60
+_OPERATION = re.compile(
+    r"(?:(?:[A-Z][a-z0-9]+[A-Z]?)+\d?|add|mul|sub|truediv|concat|convolution|depthwise|separable_conv2d"
+    r"|conv2d_transpose\d|resource|kernel|bias|batchnorm)_?\d*"
+)
+
+
+def printable(name: str | bytes | None) -> str:
+    text = name.decode(errors="replace") if isinstance(name, bytes) else name or ""
+    return "".join(character if character.isprintable() else "_" for character in text[-4 * _LONGEST :])
+
+
+def layer_name(path: str, has_model_prefix: bool = False) -> str:
+    """The path "model/conv_1/BiasAdd:0" gives "conv_1", and "/block/conv/Conv" gives "block/conv"."""
+    parts = [part for part in re.sub(r":\d+$", "", path).split("/") if part]
+    if parts[:1] == ["StatefulPartitionedCall"] and len(parts) > 1:
+        parts, has_model_prefix = parts[1:], True
+    while len(parts) > 1 and _OPERATION.fullmatch(parts[-1]):
+        parts.pop()
+    if has_model_prefix and len(parts) > 1:
+        parts.pop(0)
+    while len(parts) > 1 and len("/".join(parts)) > _LONGEST:
+        parts.pop(0)
+    return "/".join(parts)[:_LONGEST]

@@ -1,0 +1,124 @@
+"""Walks the subgraphs of a .tflite file, handing each operator to its translation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from crumbc.compiler.importers.build.builder import Builder
+from crumbc.compiler.importers.build.table import Table
+from crumbc.compiler.importers.build.values import Tensor, Value, constant, integers
+from crumbc.compiler.importers.tflite import schema
+from crumbc.compiler.numerics.arrays import Array
+from crumbc.compiler.numerics.window import Shape
+
+TABLE: Table["Layer"] = Table()
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One operator, as its translation sees it."""
+
+    walk: "Walk"
+    inputs: list[Value | None]
+    options: Any
+    input_tensors: list[Any]  # as the file describes them
+    output_tensors: list[Any]
+
+    def __getitem__(self, position: int) -> Value:
+        if (value := self.inputs[position]) is None:
+            raise ValueError(f"its input {position} is missing")
+        return value
+
+    @property
+    def values(self) -> list[Value]:
+        return [value for value in self.inputs if value is not None]
+
+    def has(self, position: int) -> bool:
+        return position < len(self.inputs) and self.inputs[position] is not None
+
+    def constant(self, position: int, what: str) -> Array:
+        return constant(self[position], what)
+
+    def optional(self, position: int, what: str) -> Array | None:
+        return self.constant(position, what) if self.has(position) else None
+
+    def integers(self, position: int, what: str) -> list[int]:
+        return integers(self[position], what)
+
+    def option(self, name: str, default: Any = 0) -> Any:
+        """Converters leave out the whole table of options when all have their defaults."""
+        return getattr(self.options, name, default)
+
+
+@dataclass
+class Variable:
+    """A resource variable, or the state of a recurrent operator."""
+
+    name: str
+    initial: Array | None = None
+    state: Tensor | None = None  # made when it is read before it is written
+    value: Value | None = None
+
+
+@dataclass
+class Walk:
+    builder: Builder
+    model: Any
+    data: bytes
+    variables: dict[object, Variable] = field(default_factory=dict)
+    is_initialising: bool = False
+    _constants: dict[int, Array | None] = field(default_factory=dict)
+
+    def run(self, subgraph: int, inputs: Sequence[Value | None]) -> list[Value | None]:
+        """The outputs of a subgraph. One is None if it depends on a refused layer of unknown result."""
+        graph = self.model.subgraphs[subgraph]
+        known = dict(zip(_indices(graph.inputs), inputs, strict=True))
+        for operator in graph.operators or []:
+            known.update(self._operator(graph, operator, known))
+        return [self._value(graph, index, known) for index in _indices(graph.outputs)]
+
+    def _value(self, graph: Any, index: int, known: dict[int, Value | None]) -> Value | None:
+        if index < 0 or index in known:
+            return known.get(index)
+        tensor = graph.tensors[index]
+        if id(tensor) not in self._constants:
+            self._constants[id(tensor)] = schema.constant_of(self.model, tensor, self.data)
+        if self._constants[id(tensor)] is None and not tensor.isVariable:
+            raise ValueError(f"tensor {index} is read and never written")
+        return self._constants[id(tensor)]
+
+    def _operator(self, graph: Any, operator: Any, known: dict[int, Value | None]) -> dict[int, Value | None]:
+        operator.inputs, operator.outputs = _indices(operator.inputs), _indices(operator.outputs)
+        kind = schema.kind_of(self.model, operator)
+        layer = Layer(
+            self,
+            [self._value(graph, index, known) for index in operator.inputs],
+            operator.builtinOptions or operator.builtinOptions2,
+            [graph.tensors[index] for index in operator.inputs],
+            [graph.tensors[index] for index in operator.outputs],
+        )
+
+        def declared() -> list[Shape]:
+            return [schema.shape_of(tensor) for tensor in layer.output_tensors]
+
+        name = schema.name_of(graph, operator) or kind.lower()
+        outputs = TABLE.translate(self.builder, name, kind, layer, layer.inputs, declared)
+        for tensor, value in zip(layer.output_tensors, outputs, strict=True):
+            if value is not None and (encoding := schema.encoding_of(tensor)):
+                self.builder.record_encoding(value, encoding)
+        return dict(zip(operator.outputs, outputs, strict=True))
+
+    def read(self, variable: Variable, tensor: Any) -> Value:
+        if variable.value is None:
+            shape = schema.shape_of(tensor)
+            initial = np.zeros(shape) if variable.initial is None else variable.initial
+            variable.value = variable.state = self.builder.state(variable.name, initial)
+            if encoding := schema.encoding_of(tensor):
+                self.builder.record_encoding(variable.state, encoding)
+        return variable.value
+
+
+def _indices(vector: Any) -> list[int]:
+    return [] if vector is None else [int(index) for index in vector]
