@@ -1,24 +1,26 @@
 #include "crumb_conv_general.h"
 
-static int32_t level_at(const crumb_conv_general_layer *layer, uint32_t bit)
+static int32_t level_at(const CRUMB_ROM crumb_conv_general_layer *layer, uint32_t bit)
 {
-    const uint8_t *at = layer->codes + bit / 8;
+    const CRUMB_ROM uint8_t *at = layer->codes + bit / 8;
     uint32_t pair = at[0] | (uint32_t)at[1] << 8;
     return layer->codebook[pair >> bit % 8 & ((1u << layer->bits) - 1)];
 }
 
 /* One channel's weights times the window whose top left corner is (top, left). */
-static int64_t filter(const crumb_conv_general_layer *layer, const uint8_t *in, int32_t top, int32_t left,
-                      uint32_t channel)
+static int64_t filter(const CRUMB_ROM crumb_conv_general_layer *layer, const uint8_t *in, int32_t top,
+                      int32_t left, uint32_t channel)
 {
-    const crumb_geometry *shape = &layer->shape;
-    uint32_t depth = shape->in_c / layer->groups, first = channel / (shape->out_c / layer->groups) * depth;
+    const CRUMB_ROM crumb_geometry *shape = &layer->shape;
+    uint32_t depth = (uint32_t)shape->in_c / layer->groups;
+    uint32_t first = channel / ((uint32_t)shape->out_c / layer->groups) * depth;
     uint32_t bit = channel * shape->kernel_h * shape->kernel_w * depth * layer->bits;
     int64_t products = 0, inputs = 0;
 
     for (int32_t ky = 0; ky < shape->kernel_h; ky++) {
         for (int32_t kx = 0; kx < shape->kernel_w; kx++) {
-            uint32_t y = (uint32_t)(top + ky * shape->dilation_h), x = (uint32_t)(left + kx * shape->dilation_w);
+            uint32_t y = (uint32_t)(top + ky * shape->dilation_h),
+                     x = (uint32_t)(left + kx * shape->dilation_w);
             uint32_t pixel = (y * shape->in_w + x) * shape->in_c + first;
             int inside = y < shape->in_h && x < shape->in_w;
             for (uint32_t i = 0; i < depth; i++, bit += layer->bits) {
@@ -31,9 +33,9 @@ static int64_t filter(const crumb_conv_general_layer *layer, const uint8_t *in, 
     return products * layer->scales[channel] + inputs * layer->offsets[channel];
 }
 
-void crumb_conv_general(const crumb_conv_general_layer *layer, uint8_t *arena)
+CRUMB_SHARED void crumb_conv_general(const CRUMB_ROM crumb_conv_general_layer *layer, uint8_t *arena)
 {
-    const crumb_geometry *shape = &layer->shape;
+    const CRUMB_ROM crumb_geometry *shape = &layer->shape;
     uint32_t index = 0;
 
     for (int32_t y = 0; y < shape->out_h; y++) {
@@ -46,7 +48,9 @@ void crumb_conv_general(const crumb_conv_general_layer *layer, uint8_t *arena)
                              crumb_load(arena + layer->residual, index, layer->residual_bits);
                 total >>= layer->shift;
                 crumb_store(arena + layer->out, index, layer->out_bits,
-                            total < INT16_MIN ? INT16_MIN : total > INT16_MAX ? INT16_MAX : (int32_t)total);
+                            total < INT16_MIN   ? INT16_MIN
+                            : total > INT16_MAX ? INT16_MAX
+                                                : (int32_t)total);
             }
         }
     }

@@ -9,9 +9,10 @@
 
 typedef struct {
     crumb_geometry shape;
-    const uint8_t *codes; /* [out][ky][kx][in / groups], `bits` each, low bits first; then a spare byte */
-    const int16_t *codebook, *scales, *offsets;
-    const int64_t *biases;
+    const CRUMB_ROM uint8_t
+        *codes; /* [out][ky][kx][in / groups], `bits` each, low bits first; then a spare byte */
+    const CRUMB_ROM int16_t *codebook, *scales, *offsets;
+    const CRUMB_ROM int64_t *biases;
     int32_t residual_scale; /* 0: no residual */
     uint32_t in, out, residual;
     uint16_t groups;
@@ -19,6 +20,6 @@ typedef struct {
     uint8_t bits, shift, in_bits, out_bits, residual_bits;
 } crumb_conv_general_layer;
 
-void crumb_conv_general(const crumb_conv_general_layer *layer, uint8_t *arena);
+void crumb_conv_general(const CRUMB_ROM crumb_conv_general_layer *layer, uint8_t *arena);
 
 #endif

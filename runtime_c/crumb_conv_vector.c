@@ -125,15 +125,15 @@ static void run_block(const layer_t *layer, uint8_t *arena, const uint8_t *in, s
             for (size_t c = 0; c < count; c += 4)
                 multiply_4_rows(levels + c * row, patch, row, sums + c);
             for (size_t c = 0; c < count; c++) {
-                const uint32_t sum = sums[c], bias = (uint32_t)biases[c];
-                sums[c] = sum * (uint32_t)scales[c] + input_sum * (uint32_t)offsets[c] + bias;
+                const uint32_t sum = sums[c], scale = (uint32_t)scales[c], offset = (uint32_t)offsets[c];
+                sums[c] = sum * scale + input_sum * offset + (uint32_t)biases[c];
             }
             finish(layer, arena, first, sums, count);
         }
     }
 }
 
-void crumb_conv_vector(const layer_t *layer, uint8_t *arena)
+CRUMB_SHARED void crumb_conv_vector(const layer_t *layer, uint8_t *arena)
 {
     const size_t depth = (size_t)(layer->shape.in_c / layer->groups);
     const size_t channels = (size_t)(layer->shape.out_c / layer->groups);
@@ -157,7 +157,7 @@ static void add_products(crumb_word *restrict sums, const crumb_short *weights, 
             sums[at + i] += (uint32_t)(weights[at + i] * pixel[at + i]);
 }
 
-void crumb_depthwise_vector(const layer_t *layer, uint8_t *arena)
+CRUMB_SHARED void crumb_depthwise_vector(const layer_t *layer, uint8_t *arena)
 {
     const crumb_geometry shape = layer->shape;
     crumb_short *weights = (crumb_short *)(arena + layer->levels);

@@ -10,6 +10,7 @@ from crumbc.compiler.numerics.weights import CodedWeights, IntMatrix, even_level
 
 _LARGEST_SHIFT = 28
 _INT16_MAX = 32767
+_WIDEST_RATIO = 4096  # between exact levels: that of an 8-bit posit
 _TOLERANCE = 0.01  # rounding the scales and offsets may move the weights by this share of a level's step
 _FEWEST_UNITS = 4  # in a typical channel's scale; with fewer, the scales on offer are too far apart
 
@@ -26,7 +27,7 @@ def with_integer_levels(coded: CodedWeights, unit: float | None = None) -> Coded
         return replace(coded, levels=even, scale=coded.scale * step, offset=offset)
     # Up to 5 bits the codebook fits int8, which the fastest kernels need.
     top, finest = np.abs(levels).max(), 2 ** max(7, coded.bits + 2) - 1
-    trials = np.arange(1, finest + 1)[:, None] * levels / top
+    trials = np.arange(1, (finest if coded.bits <= 5 else _WIDEST_RATIO) + 1)[:, None] * levels / top
     exact = np.flatnonzero(np.abs(trials - np.rint(trials)).max(1) < 1e-6)
     gain = (exact[0] + 1 if len(exact) else finest) / top
     if unit and not len(exact) and (units := coded.scale.max() / unit) > gain / 2:

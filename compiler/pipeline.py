@@ -1,0 +1,41 @@
+"""The whole compiler, a step a line."""
+
+from typing import Any
+
+from crumbc.compiler.data import DataSource, load_data
+from crumbc.compiler.emit import Code, emit
+from crumbc.compiler.graph import FloatGraph, IntGraph
+from crumbc.compiler.importers import import_model
+from crumbc.compiler.lower import lower
+from crumbc.compiler.memory import plan_memory
+from crumbc.compiler.quantize import Allocator, Quantized, calibrate, quantize
+from crumbc.compiler.simplify import simplify
+from crumbc.compiler.spec import Spec, SpecSource, load_spec
+
+
+def compile_model(
+    model: Any,
+    spec: SpecSource = None,
+    calib: DataSource | None = None,
+    family: str = "vector",
+    name: str = "model",
+) -> tuple[Quantized, Code]:
+    """Compiles for one family of kernels. A spec with no bits gives 8; `crumbc.sim` searches for fewer."""
+    spec = load_spec(spec)
+    graph = prepare(model, spec)
+    data = None if calib is None else load_data(calib, graph, spec.input_scale)
+    calibration = calibrate(graph, spec, data)
+    resolved = Allocator(calibration).resolve(spec, spec.ceiling)
+    quantized = quantize(calibration, resolved)
+    return quantized, generate(quantized.integer, family, name)
+
+
+def prepare(model: Any, spec: Spec | None = None) -> FloatGraph:
+    imported = import_model(model, spec.input_shape if spec else None)
+    return simplify(imported)
+
+
+def generate(graph: IntGraph, family: str, name: str) -> Code:
+    program = lower(graph, family)
+    arena = plan_memory(program)
+    return Code(name, program, arena, emit(program, arena, name))

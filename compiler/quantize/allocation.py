@@ -1,0 +1,134 @@
+"""Gives each layer its width: a knapsack over bits that weighs output error against cycles."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+
+import numpy as np
+
+from crumbc.compiler.errors import InputError
+from crumbc.compiler.graph import FloatGraph, Node
+from crumbc.compiler.numerics.arrays import Array
+from crumbc.compiler.ops import Weighted
+from crumbc.compiler.quantize.calibration import Calibration
+from crumbc.compiler.quantize.sensitivity import WIDTHS, measure_sensitivity
+from crumbc.compiler.quantize.sharing import count_weights, weight_groups
+from crumbc.compiler.quantizers import check_request, default_bits
+from crumbc.compiler.spec import Rule, Spec
+
+_SPEED_EXPONENT = 3
+"""The allocation minimises error * cycles^this: 1% more cycles must buy 3% less squared error."""
+
+# A Cortex-M4's cycles for one multiply-add, by width. Other cores rank the widths alike, and using one
+# table for all keeps a model's outputs the same on every target.
+_CONVOLUTION_CYCLES = {2: 0.58, 3: 0.8, 4: 1.2, 8: 1.15}
+_DENSE_CYCLES = {2: 0.7, 3: 1.05, 4: 1.3, 8: 1.55}
+_DEPTHWISE_CYCLES, _OUTPUT_CYCLES = 1.2, 8
+
+
+def layer_rules(graph: FloatGraph, spec: Spec) -> dict[str, Rule]:
+    """Each layer's rule, checked. `bits` is None where the allocation is free to choose."""
+    groups = weight_groups(graph)
+    rules = spec.rules_for({node.name: node.op.kind for group in groups for node in group})
+    rules = {group[0].name: rules[group[0].name] for group in groups}
+    for name, rule in rules.items():
+        if not rule.is_auto:
+            stated = spec.defaults.bits if spec.defaults.bits and spec.defaults.bits.is_integer() else None
+            rules[name] = rule.model_copy(update={"bits": rule.bits or stated or float(default_bits(rule))})
+            check_request(rule, int(rules[name].bits or 0))
+    return rules
+
+
+def mean_bits(graph: FloatGraph, widths: dict[str, float]) -> float:
+    """Over all weights; those that layers share count once."""
+    sizes = {group[0].name: group[0].op.weights.size for group in weight_groups(graph)}
+    return sum(size * widths[name] for name, size in sizes.items()) / max(sum(sizes.values()), 1)
+
+
+def bits_span(graph: FloatGraph, spec: Spec) -> tuple[float, float]:
+    """The fewest and the most mean bits that the spec leaves open."""
+    rules = layer_rules(graph, spec)
+    fewest, most = (
+        mean_bits(graph, {name: rule.bits or free for name, rule in rules.items()})
+        for free in (WIDTHS[0], WIDTHS[-1])
+    )
+    return fewest, most
+
+
+@dataclass(frozen=True, eq=False)
+class Allocator:
+    """Measures the layers once, and then answers for any spec and ceiling."""
+
+    calibration: Calibration
+
+    @cached_property
+    def sensitivity(self) -> dict[str, dict[int, float]]:
+        return measure_sensitivity(self.calibration)
+
+    def resolve(self, spec: Spec, ceiling: float | None) -> Spec:
+        """The spec with every layer's exact rule, for at most `ceiling` mean bits. None sets no limit."""
+        graph = self.calibration.graph
+        rules, (fewest, most) = layer_rules(graph, spec), bits_span(graph, spec)
+        free = [group for group in weight_groups(graph) if rules[group[0].name].bits is None]
+        if ceiling is not None and ceiling < fewest - 1e-9:
+            raise InputError(
+                f"a mean of {ceiling:g} bits is out of reach: the fewest are {fewest:.3f}, with 2 bits in "
+                "every layer that the spec leaves free. Raise --bits, or name a quantizer for 1 bit."
+            )
+        if ceiling is None or ceiling >= most:
+            widths = [WIDTHS[-1]] * len(free)
+        elif ceiling <= fewest:
+            widths = [WIDTHS[0]] * len(free)
+        else:
+            widths = self._best_widths(free, int((ceiling - fewest) * count_weights(graph) + 1e-6))
+        for (node, *_), bits in zip(free, widths, strict=True):
+            rules[node.name] = rules[node.name].model_copy(update={"bits": float(bits)})
+        return spec.model_copy(update={"defaults": Rule(), "kinds": {}, "layers": rules})
+
+    def _best_widths(self, free: list[list[Node[Weighted]]], spare_bits: int) -> list[int]:
+        graph, layers = self.calibration.graph, np.arange(len(free))
+        extra_bits = np.outer([group[0].op.weights.size for group in free], np.array(WIDTHS) - WIDTHS[0])
+        errors = np.array([list(self.sensitivity[group[0].name].values()) for group in free]) + 1e-30
+        cycles = np.array([[_cycles(graph, group, bits) for bits in WIDTHS] for group in free])
+
+        def totals(choice: Array) -> tuple[float, float]:
+            return errors[layers, choice].sum(), cycles[layers, choice].sum()
+
+        # Each price of a cycle, in error, gives one point of the trade between the two.
+        choices = [knapsack(extra_bits, errors, spare_bits)]
+        error, time = totals(choices[0])
+        prices = np.geomspace(0.3, 30, 8) * error / time
+        choices += [knapsack(extra_bits, errors + price * cycles, spare_bits) for price in prices]
+        best = min(choices, key=lambda choice: totals(choice)[0] * totals(choice)[1] ** _SPEED_EXPONENT)
+        return [WIDTHS[index] for index in best]
+
+
+def _cycles(graph: FloatGraph, group: list[Node[Weighted]], bits: int) -> float:
+    total = 0.0
+    for node in group:
+        macs, is_dense = (
+            graph.macs(node),
+            node.op.kind == "recurrence" or graph.macs(node) == node.op.rows.size,
+        )
+        each = (_DENSE_CYCLES if is_dense else _CONVOLUTION_CYCLES)[bits]
+        total += macs * (_DEPTHWISE_CYCLES if node.op.kind == "depthwise" else each)
+        total += _OUTPUT_CYCLES * prod(graph.shapes[node.name])
+    return total
+
+
+def knapsack(sizes: Array, costs: Array, capacity: int) -> Array:
+    """One option from each row, for the least total cost within a total size. Column 0 has no size."""
+    size, cost, trail = np.zeros(1, np.int64), np.zeros(1), []
+    for row_sizes, row_costs in zip(sizes, costs, strict=True):
+        size, cost = (size[:, None] + row_sizes).ravel(), (cost[:, None] + row_costs).ravel()
+        order = np.lexsort((cost, size))
+        order = order[size[order] <= capacity]
+        cheapest_before = np.minimum.accumulate(np.append(np.inf, cost[order]))[:-1]
+        kept = order[cost[order] < cheapest_before]  # those that nothing smaller beats
+        size, cost = size[kept], cost[kept]
+        trail.append(kept)
+    choice, at = [], len(size) - 1
+    for kept in reversed(trail):
+        at, option = divmod(kept[at], sizes.shape[1])
+        choice.append(option)
+    return np.array(choice[::-1])

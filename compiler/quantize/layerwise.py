@@ -1,0 +1,123 @@
+"""Quantizes a graph in running order. Each layer is fitted to what the quantized layers before it give."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from crumbc.compiler.errors import InputError
+from crumbc.compiler.graph import FloatGraph, Node, evaluate
+from crumbc.compiler.graph.execute import Tensors, run_in_batches
+from crumbc.compiler.numerics.arrays import Array
+from crumbc.compiler.numerics.encoding import Encoding
+from crumbc.compiler.numerics.fixed_point import FixedPoint, with_integer_levels
+from crumbc.compiler.numerics.weights import CodedWeights
+from crumbc.compiler.ops import Op, Weighted
+from crumbc.compiler.progress import track
+from crumbc.compiler.quantize.activations import Activations
+from crumbc.compiler.quantize.calibration import Calibration
+from crumbc.compiler.quantize.codebooks import by_named_quantizers, fitted, rounded_to_nearest
+from crumbc.compiler.quantize.regression import Objective, group_objective, regress, sample_patches
+from crumbc.compiler.quantize.rounding import round_compensated
+from crumbc.compiler.quantize.sharing import weight_groups
+from crumbc.compiler.spec import Rule
+
+_SHARED_SAMPLES = 128  # every use of shared weights gives patches, so few samples are enough
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    latent: Array  # what each code was rounded from, in levels
+    mean_input: Array  # [group][input]
+    unit: float  # the grid of scales and offsets
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    graph: FloatGraph
+    """With quantized weights, and with every tensor's encoding."""
+    fits: dict[str, Fit]
+    """Of the layers whose scales were free. Distillation carries on from these."""
+
+
+def quantize_layers(calibration: Calibration, rules: dict[str, Rule], seed: int) -> Solution:
+    return _Walk(calibration, rules, np.random.default_rng(seed)).run()
+
+
+class _Walk:
+    """Holds the live tensors of the float network (`clean`) and of the quantized one (`noisy`)."""
+
+    def __init__(self, calibration: Calibration, rules: dict[str, Rule], rng: np.random.Generator) -> None:
+        self.calibration, self.graph, self.rules, self.rng = calibration, calibration.graph, rules, rng
+        self.activations = Activations(calibration)
+        self.encodings = self.activations.encodings
+        self.groups = {node.name: group for group in weight_groups(self.graph) for node in group}
+        self.named = by_named_quantizers(calibration, rules)
+        self.clean: Tensors = dict(calibration.samples.clean)
+        self.noisy = {name: _rounded(x, self.encodings[name]) for name, x in calibration.samples.seen.items()}
+        self.ops: dict[str, Op] = {}
+        self.fits: dict[str, Fit] = {}
+
+    def run(self) -> Solution:
+        for node in track(self.graph.nodes, "quantizing"):
+            try:
+                self._step(node)
+            except ValueError as error:
+                raise InputError(f"layer {node.name!r} cannot be quantized: {error}") from error
+            for name in set(node.inputs):
+                if self.graph.readers[name][-1] is node:
+                    del self.clean[name], self.noisy[name]
+        return Solution(replace(self.graph.with_ops(self.ops), encodings=self.encodings), self.fits)
+
+    def _step(self, node: Node[Op]) -> None:
+        clean, noisy = ([tensors[name] for name in node.inputs] for tensors in (self.clean, self.noisy))
+        self.clean[node.name] = run_in_batches(node.op, clean)
+        error = np.inf
+        if self.activations.is_undecided(node):
+            error = float(np.mean(np.square(run_in_batches(node.op, noisy) - self.clean[node.name])))
+        encoding = self.activations.choose(node, error)
+        if isinstance(op := node.op, Weighted) and node.name not in self.ops:
+            arithmetic = op.fixed_point([self.encodings[name] for name in node.inputs], encoding)
+            coded, bias = self._solve(node.name, op, arithmetic, clean, noisy)
+            self.ops |= {member.name: member.op.with_codes(coded, bias) for member in self.groups[node.name]}
+        self.noisy[node.name] = _rounded(run_in_batches(self.ops.get(node.name, node.op), noisy), encoding)
+
+    def _solve(
+        self, name: str, op: Weighted, arithmetic: FixedPoint, clean: list[Array], noisy: list[Array]
+    ) -> tuple[CodedWeights, Array]:
+        rule = self.rules[name]
+        bits = int(rule.bits or 8)
+        # Made-up inputs help evenly spaced narrow codes, and would only disturb the others.
+        has_evidence = not self.calibration.is_synthetic or (rule.is_auto and bits < 8)
+        if rule.rounding == "thresholds" or (rule.rounding is None and not has_evidence):
+            if not rule.is_auto:
+                return self.named[name].weights, self.named[name].bias
+            start = fitted(op.rows, bits)
+            return rounded_to_nearest(op.rows, start, arithmetic.unit(start, op.bias)), op.bias
+
+        objective = self._objective(name, op, clean, noisy)
+        rows = objective.in_layer_order(objective.weights)
+        named = None if rule.is_auto else with_integer_levels(self.named[name].weights)
+        if named and (rule.support is not None or rule.normalisation in ("model", "layer")):
+            coded = round_compensated(objective, named, "none").coded  # the spec has decided the scales
+        else:
+            start = fitted(rows, bits, named.levels if named else None)
+            unit = arithmetic.unit(start, objective.bias_for(rows))
+            if rule.is_auto and bits == 8:
+                coded = rounded_to_nearest(rows, start, unit)
+                latent = coded.levels[coded.codes]
+            else:
+                coded, latent, _ = round_compensated(objective, start, "full", unit)
+            self.fits[name] = Fit(latent, objective.mean_input, unit)
+        return coded, objective.bias_for(coded.values())
+
+    def _objective(self, name: str, op: Weighted, clean: list[Array], noisy: list[Array]) -> Objective:
+        group = self.groups[name]
+        if len(group) == 1:
+            return regress(op, *sample_patches(op, clean, noisy, self.rng))
+        inputs = self.calibration.samples.take(slice(_SHARED_SAMPLES)).clean
+        tensors = evaluate(self.graph, inputs, {tensor for node in group for tensor in node.inputs})
+        return group_objective(group, tensors, self.rng)
+
+
+def _rounded(values: Array, encoding: Encoding) -> Array:
+    return encoding.decode(encoding.encode(values))

@@ -1,0 +1,73 @@
+"""The inputs that a model is calibrated on: a user's, split and varied, or made up when there are none."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from crumbc.compiler.graph.execute import Tensors
+from crumbc.compiler.numerics.arrays import Array
+from crumbc.compiler.numerics.window import Shape
+
+_SHORTEST_AXIS = 16  # shorter axes are features, along which a shift makes nonsense
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    clean: Tensors
+    """What the float model is given; its outputs on these are the aim."""
+    degraded: Tensors | None = None
+    """What the device is given instead, if that differs."""
+    labels: Array | None = None
+
+    @property
+    def seen(self) -> Tensors:
+        return self.clean if self.degraded is None else self.degraded
+
+    def __len__(self) -> int:
+        return len(next(iter(self.clean.values())))
+
+    def take(self, which: Array | slice) -> "Samples":
+        taken = self.changed(lambda name, x: x[which])
+        return replace(taken, labels=None if self.labels is None else self.labels[which])
+
+    def changed(self, change: Callable[[str, Array], Array]) -> "Samples":
+        """With the same change made to the clean and the degraded arrays."""
+        clean = {name: change(name, x) for name, x in self.clean.items()}
+        degraded = self.degraded and {name: change(name, x) for name, x in self.degraded.items()}
+        return Samples(clean, degraded, self.labels)
+
+
+def spatial_axes(shape: Shape) -> list[int]:
+    """The axes of an input that look like space or time. The channels may come first or last."""
+    if len(shape) < 3:
+        return []
+    channels = 1 if len(shape) > 2 and shape[1] <= 4 < _SHORTEST_AXIS <= min(shape[2:]) else len(shape) - 1
+    return [axis for axis, size in enumerate(shape) if axis != channels and size >= _SHORTEST_AXIS]
+
+
+def augment(samples: Samples, count: int, rng: np.random.Generator) -> Samples:
+    """`count` samples: the given ones, then copies that are shifted and, for colour photos, mirrored."""
+    if count <= len(samples) or not any(spatial_axes(x.shape[1:]) for x in samples.clean.values()):
+        return samples
+    return vary(samples.take(np.arange(count) % len(samples)), rng, first=len(samples))
+
+
+def vary(samples: Samples, rng: np.random.Generator, first: int = 0) -> Samples:
+    """Shifts each sample from `first` on by up to an eighth of its size, and mirrors half of the photos."""
+    shifts, mirrored = rng.uniform(-1 / 8, 1 / 8, (len(samples), 2)), rng.random(len(samples)) < 0.5
+    shifts[:first], mirrored[:first] = 0, False
+
+    def move(name: str, x: Array) -> Array:
+        axes = spatial_axes(x.shape[1:])
+        is_photo = len(axes) == 2 and x[0].size == 3 * x.shape[axes[0] + 1] * x.shape[axes[1] + 1]
+        moved = np.empty_like(x)
+        for index, sample in enumerate(x):
+            for axis, shift in zip(axes, shifts[index], strict=False):
+                last = sample.shape[axis] - 1
+                reflected = last - abs(last - abs(np.arange(last + 1) + round(shift * (last + 1))))
+                sample = sample.take(reflected, axis)
+            moved[index] = np.flip(sample, axes[1]) if is_photo and mirrored[index] else sample
+        return moved
+
+    return samples.changed(move)

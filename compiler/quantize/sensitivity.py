@@ -1,0 +1,67 @@
+"""How much each layer, quantized alone at each width, disturbs the model's outputs."""
+
+from math import prod
+
+import numpy as np
+
+from crumbc.compiler.graph import FloatGraph, evaluate
+from crumbc.compiler.graph.execute import Tensors
+from crumbc.compiler.ops import Reshape, Softmax
+from crumbc.compiler.progress import track
+from crumbc.compiler.quantize.calibration import Calibration
+from crumbc.compiler.quantize.codebooks import fitted
+from crumbc.compiler.quantize.regression import group_objective
+from crumbc.compiler.quantize.rounding import round_compensated
+from crumbc.compiler.quantize.sharing import weight_groups
+
+WIDTHS = (2, 3, 4, 8)
+_MOST_MACS, _MOST_VALUES = 3e10, 4e7  # over all probes, and in all the tensors that are kept
+
+
+def logits_of(graph: FloatGraph) -> dict[str, bool]:
+    """The tensor that decides each output, and whether a softmax follows it."""
+    found = {}
+    for tensor in graph.outputs.values():
+        softened = False
+        while (node := graph.writers.get(tensor)) and isinstance(node.op, Reshape | Softmax) and not softened:
+            tensor, softened = node.inputs[0], isinstance(node.op, Softmax)
+        found[tensor] = softened
+    return found
+
+
+def measure_sensitivity(calibration: Calibration) -> dict[str, dict[int, float]]:
+    """For each layer and each width, the outputs' squared error relative to their variance.
+
+    The network is run once a layer, at 3 bits. The other widths scale that by the layer's own output error.
+    """
+    graph, rng = calibration.graph, np.random.default_rng(0)
+    groups = weight_groups(graph)
+    values = sum(map(prod, graph.shapes.values()))
+    work = len(groups) * (sum(map(graph.macs, graph.nodes)) + 30 * values) / 2
+    count = int(np.clip(min(_MOST_MACS / work, _MOST_VALUES / values), 8, 1024))
+    tensors = evaluate(graph, calibration.samples.take(slice(count)).clean, graph.shapes)
+
+    errors = {}
+    for group in track(groups, "weighing layers"):
+        op, objective = group[0].op, group_objective(group, tensors, rng, share=0.25)
+        trials = {bits: round_compensated(objective, fitted(op.rows, bits), "quick") for bits in WIDTHS[:-1]}
+        coded = trials[3].coded
+        bias = objective.bias_for(coded.values())
+        probed = graph.with_ops({node.name: node.op.with_codes(coded, bias) for node in group})
+        changed = graph.downstream_of({node.name for node in group})
+        few = {name: x[:256] for name, x in tensors.items() if name not in changed}
+        gain = _output_error(probed, few, tensors) / max(trials[3].error, 1e-300)
+        errors[group[0].name] = {bits: gain * trial.error for bits, trial in trials.items()}
+        errors[group[0].name][8] = errors[group[0].name][4] / 100
+    return errors
+
+
+def _output_error(probed: FloatGraph, unchanged: Tensors, clean: Tensors) -> float:
+    logits, total = logits_of(probed), 0.0
+    for name, values in evaluate(probed, unchanged, logits).items():
+        wanted = clean[name][: len(values)].astype(np.float64)
+        error = values - wanted
+        if logits[name]:  # a softmax ignores what is added to all its inputs
+            error -= error.mean(-1, keepdims=True)
+        total += float(np.mean(error**2) / max(wanted.var(), 1e-300))
+    return total

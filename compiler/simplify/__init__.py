@@ -1,0 +1,9 @@
+"""Rewrites a float graph into one that computes the same with less."""
+
+from crumbc.compiler.graph import FloatGraph
+from crumbc.compiler.simplify.dead_channels import remove_dead_channels
+from crumbc.compiler.simplify.fusion import fuse
+
+
+def simplify(graph: FloatGraph) -> FloatGraph:
+    return remove_dead_channels(fuse(graph))

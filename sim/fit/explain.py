@@ -1,0 +1,46 @@
+"""Says why a limit was missed."""
+
+from collections import Counter
+
+from crumbc.compiler.emit import Code
+from crumbc.compiler.lower.program import Table, walk
+from crumbc.compiler.quantize import Allocator
+from crumbc.compiler.spec import Spec
+from crumbc.sim.measure import Measurement
+
+_NAMED = 3
+
+
+def layers_to_blame(allocator: Allocator, resolved: Spec) -> list[str]:
+    """The layers that add most to the outputs' error at their widths, with their shares."""
+    errors: dict[str, float] = {}
+    for name, by_width in allocator.sensitivity.items():
+        bits = resolved.layers[name].bits or 8
+        nearest = min(by_width, key=lambda width: abs(width - bits))
+        errors[name] = by_width[nearest] * 4 ** (nearest - bits)  # a bit quarters the squared error
+    total = max(sum(errors.values()), 1e-300)
+    worst = sorted(errors, key=errors.__getitem__, reverse=True)[:_NAMED]
+    return [f"{name} ({resolved.layers[name].bits:g} bits, {errors[name] / total:.0%})" for name in worst]
+
+
+def what_takes_the_room(code: Code, size: Measurement, is_smallest: bool) -> str:
+    tables = {
+        value.values.tobytes(): (call.layer, value)
+        for call in code.program.calls
+        for value in walk(call.record)
+        if isinstance(value, Table)
+    }
+    by_role, by_layer = Counter[str](), Counter[str]()
+    for layer, table in tables.values():
+        by_role[table.role] += table.values.nbytes
+        by_layer[layer] += table.values.nbytes
+    largest = ", ".join(f"{layer} ({count:,})" for layer, count in by_layer.most_common(_NAMED))
+    code_bytes = "" if size.flash_bytes is None else f", and code {size.flash_bytes - by_role.total():,}"
+    peak = max(range(len(code.program.calls)), key=code.arena.occupancy.__getitem__, default=None)
+    fullest = "" if peak is None else f", fullest during {code.program.calls[peak].layer}"
+    build = "the smallest build" if is_smallest else "this build"
+    return (
+        f"In {build}, weights take {by_role['weights']:,} bytes of flash, "
+        f"their scales and biases {by_role['parameters']:,}{code_bytes}; the largest layers are {largest}. "
+        f"Its arena takes {size.arena_bytes:,} bytes of RAM{fullest}."
+    )
