@@ -76,7 +76,7 @@ def measure(
         static_ram_bytes=image.static_ram_bytes,
     )
     if core.emulator:
-        return _emulate(sizes, code, image, core, inputs or noise(graph, 1), worst_case)
+        return _emulate(sizes, code, image, toolchain, inputs or noise(graph, 1), worst_case)
     if avr.can_run(core, sizes.ram_bytes):
         return _emulate_avr(sizes, code, toolchain, inputs or noise(graph, 1), worst_case)
     return sizes
@@ -92,13 +92,15 @@ def noise(graph: IntGraph, count: int) -> dict[str, Array]:
 
 
 def _emulate(
-    sizes: Measurement, code: Code, image: Image, core: Core, inputs: Inputs, worst_case: bool
+    sizes: Measurement, code: Code, image: Image, toolchain: Toolchain, inputs: Inputs, worst_case: bool
 ) -> Measurement:
+    core = toolchain.core
     device = Device(code.name, code.program.graph, image, core, code.arena.size)
     outputs, costs = device.run_all(inputs)
     _check(code, core, inputs, outputs)
     stressed = [*costs, *(_stress(device, code, inputs) if worst_case else ())]
-    worst = int(np.max([cost.by_call for cost in stressed], axis=0).sum()) if worst_case else None
+    slowest = _without_shortcuts(code, toolchain, inputs) if worst_case else []
+    worst = int(np.max([cost.by_call for cost in stressed + slowest], axis=0).sum()) if worst_case else None
     by_function = sum((Counter(cost.by_function) for cost in costs), Counter[str]())
     return replace(
         sizes,
@@ -129,6 +131,15 @@ def _stress(device: Device, code: Code, inputs: Inputs) -> list[Cost]:
 
     random = garbage(code.arena.size)
     return [run_on(pattern) for pattern in (np.full_like(random, 255), np.zeros_like(random), random)]
+
+
+def _without_shortcuts(code: Code, toolchain: Toolchain, inputs: Inputs) -> list[Cost]:
+    """Runs of a build in which every choice that depends on the data takes its slowest branch."""
+    if not any("CRUMB_SHORTCUTS" in text for file, text in code.files.items() if file != "crumb_arch.h"):
+        return []
+    graph = code.program.graph
+    image = link_model(code.name, graph, code.files, toolchain.with_flags("-DCRUMB_WORST_CASE"))
+    return _stress(Device(code.name, graph, image, toolchain.core, code.arena.size), code, inputs)
 
 
 def _emulate_avr(

@@ -1,6 +1,6 @@
 """What a device is: cores and boards as TOML, and their loader."""
 
-from crumbc.targets.loader import TargetError, boards, cores, load_target, parse_size
+from crumbc.targets.loader import TargetError, boards, cores, format_size, load_target, parse_size
 from crumbc.targets.profiles import Core, Target
 
-__all__ = ["Core", "Target", "TargetError", "boards", "cores", "load_target", "parse_size"]
+__all__ = ["Core", "Target", "TargetError", "boards", "cores", "format_size", "load_target", "parse_size"]

@@ -29,6 +29,13 @@ def parse_size(size: str | int) -> int:
     return int(float(match[1]) * _UNITS[(match[2] or "").lower()])
 
 
+def format_size(count: int) -> str:
+    if count < 1 << 10:
+        return f"{count} B"
+    value, unit = (count / (1 << 10), "KB") if count < 1 << 20 else (count / (1 << 20), "MB")
+    return f"{value:.1f}".removesuffix(".0") + f" {unit}"
+
+
 @cache
 def cores() -> dict[str, Core]:
     tables = _read(Path(__file__).with_name("cores.toml"))

@@ -7,7 +7,6 @@ import re
 import shutil
 import subprocess
 import sys
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -28,7 +27,7 @@ Files = Mapping[str, str]
 _COMMON_FLAGS = ("-std=c99", "-ffunction-sections", "-fdata-sections")
 _INCLUDE = re.compile(r'#\s*include "(.+)"')
 
-_building: defaultdict[Path, Lock] = defaultdict(Lock)
+_building: dict[Path, Lock] = {}
 
 
 class BuildError(InputError):
@@ -126,7 +125,7 @@ class Toolchain:
             return built.name
         inputs = command, sorted(_predefined(self.compiler).items()), _with_headers(source, files)
         cached = cache_folder() / "objects" / hashlib.sha256(repr(inputs).encode()).hexdigest()
-        with _building[cached]:
+        with _building.setdefault(cached, Lock()):
             if cached.exists():
                 shutil.copyfile(cached, built)
             else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 from math import prod
 
 from crumbc.compiler.graph import FloatGraph, IntGraph, evaluate
@@ -14,6 +15,7 @@ from crumbc.targets import cores
 _MOST_SAMPLES, _MOST_VALUES = 256, 20_000_000  # for the layers' errors, which need every tensor at once
 
 
+@lru_cache(maxsize=2)
 def fastest_host_model(graph: IntGraph) -> HostModel:
     return HostModel("model", graph, generate(graph, cores()["host"].family, "model").files)
 

@@ -1,0 +1,3 @@
+from crumbc.cli import main
+
+main()

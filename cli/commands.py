@@ -1,0 +1,141 @@
+"""The commands that work on a model."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from crumbc.cli import options as opt
+from crumbc.cli.output import progress_bars
+
+if TYPE_CHECKING:
+    from crumbc.sim.report.results import Result
+
+
+def _finish(result: "Result", as_json: bool, show: Callable[[], None], ok: bool = True) -> None:
+    if as_json:
+        print(result.to_json(), end="")
+    else:
+        show()
+    if not ok:
+        raise typer.Exit(1)
+
+
+def inspect(model: opt.Model, input_shape: opt.InputShape = None, as_json: opt.Json = False) -> None:
+    """List a model's layers as the compiler sees them."""
+    from crumbc import sim
+    from crumbc.cli import views
+
+    result = sim.inspect(model, input_shape=opt.input_shapes(input_shape))
+    _finish(result, as_json, lambda: views.show_inspection(result))
+
+
+def compile(
+    context: typer.Context,
+    model: opt.Model,
+    out: Annotated[Path, typer.Option("-o", "--out", metavar="DIR", help="The folder to write.")],
+    name: opt.Name = "model",
+    target: Annotated[
+        str,
+        typer.Option(
+            "--target", metavar="TARGET", help="A board, a core or a TOML file: see `crumbc targets`."
+        ),
+    ] = "host",
+    format: Annotated[str, typer.Option(metavar="cmake|arduino", help="The kind of project.")] = "cmake",
+    section: Annotated[str | None, typer.Option(metavar="NAME", help="The weights' linker section.")] = None,
+    calib: opt.Calib = None,
+    test: opt.Test = None,
+    classes: opt.Classes = None,
+    input_scale: opt.InputScale = None,
+    input_shape: opt.InputShape = None,
+    input_range: opt.InputRange = None,
+    bits: opt.Bits = None,
+    spec: opt.Spec = None,
+    quantizer: opt.Quantizer = None,
+    effort: opt.Effort = None,
+    seed: opt.Seed = None,
+    max_drop: opt.MaxDrop = None,
+    max_error: opt.MaxError = None,
+    flash: opt.Flash = None,
+    ram: opt.Ram = None,
+    cc: opt.Compiler = None,
+    as_json: opt.Json = False,
+) -> None:
+    """Compile a model to C, and measure it."""
+    from crumbc import sim
+    from crumbc.cli import views
+
+    with progress_bars():
+        report = sim.compile(model, **opt.job_options(context))
+    _finish(report, as_json, lambda: views.show_report(report, out), report.ok)
+
+
+def simulate(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that `compile` wrote.")],
+    data: Annotated[Path, typer.Option("--data", metavar="DATA", help="Samples, with labels if any.")],
+    input_scale: Annotated[
+        str | None,
+        typer.Option(metavar="FACTOR", help="Multiply the data by this. Default: as when compiled."),
+    ] = None,
+    min_accuracy: opt.MinAccuracy = None,
+    min_agreement: opt.MinAgreement = None,
+    max_drop: opt.MaxDrop = None,
+    max_error: opt.MaxError = None,
+    as_json: opt.Json = False,
+) -> None:
+    """Run a compiled model on data, beside the float model."""
+    from crumbc import sim
+    from crumbc.cli import views
+
+    with progress_bars():
+        result = sim.simulate(
+            folder,
+            data,
+            input_scale=input_scale,
+            min_accuracy=min_accuracy,
+            min_agreement=min_agreement,
+            max_drop=max_drop,
+            max_error=max_error,
+        )
+    _finish(result, as_json, lambda: views.show_evaluation(result), result.ok)
+
+
+def compare(
+    context: typer.Context,
+    model: opt.Model,
+    targets: Annotated[
+        str, typer.Option(metavar="A,B,...", help="Boards, cores or TOML files.")
+    ] = "rp2040,stm32f103c8,nrf52840,esp32c3",
+    out: Annotated[
+        Path | None,
+        typer.Option("-o", "--out", metavar="DIR", help="Write HTML, JSON, CSV and Markdown here."),
+    ] = None,
+    name: opt.Name = "model",
+    calib: opt.Calib = None,
+    test: opt.Test = None,
+    classes: opt.Classes = None,
+    input_scale: opt.InputScale = None,
+    input_shape: opt.InputShape = None,
+    input_range: opt.InputRange = None,
+    bits: opt.BitsList = None,
+    spec: opt.Spec = None,
+    quantizer: opt.Quantizer = None,
+    effort: opt.Effort = None,
+    seed: opt.Seed = None,
+    max_drop: opt.MaxDrop = None,
+    max_error: opt.MaxError = None,
+    flash: opt.Flash = None,
+    ram: opt.Ram = None,
+    cc: opt.Compiler = None,
+    as_json: opt.Json = False,
+) -> None:
+    """Compare a model on several targets and at several widths."""
+    from crumbc import sim
+    from crumbc.cli import views
+
+    options = opt.job_options(context)
+    options.update(targets=opt.split(targets), bits=opt.numbers(bits, float, "--bits", "2,2.5,3"))
+    with progress_bars():
+        result = sim.compare(model, **options)
+    _finish(result, as_json, lambda: views.show_comparison(result, out), result.ok)

@@ -1,0 +1,102 @@
+"""The arguments and options that several commands share."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from crumbc.compiler.errors import InputError
+
+T = TypeVar("T")
+
+_DATA, _QUANTIZING, _LIMITS = "Data", "Quantizing", "Limits (exit status 1 if one is missed)"
+
+
+def _option(metavar: str, text: str, panel: str | None = None, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
+
+
+Model = Annotated[
+    Path,
+    typer.Argument(metavar="MODEL", help="A .tflite, .keras, .h5 or .onnx file, or a SavedModel folder."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
+Name = Annotated[
+    str, _option("NAME", "The prefix of the C files and functions. Default: model.", None, "--name")
+]
+Compiler = Annotated[str | None, _option("COMPILER", "Measure with this GCC or clang, not the bundled one.")]
+
+Calib = Annotated[
+    Path | None,
+    _option("DATA", "Sample inputs to quantize with: .npz, .npy, .csv or a folder of images.", _DATA),
+]
+Test = Annotated[
+    Path | None, _option("DATA", "Other samples, with labels if any, to measure accuracy on.", _DATA)
+]
+Classes = Annotated[str | None, _option("A,B,...", "The names of the classes, in order.", _DATA)]
+InputScale = Annotated[str | None, _option("FACTOR", "Multiply the data by this, such as 1/255.", _DATA)]
+InputShape = Annotated[
+    list[str] | None,
+    _option("[NAME=]A,B,...", "An input's shape, where the model leaves it open. May be repeated.", _DATA),
+]
+InputRange = Annotated[
+    str | None,
+    _option("LOW,HIGH", "The range of the model's inputs. Needed when there is no --calib.", _DATA),
+]
+
+Spec = Annotated[Path | None, _option("FILE", "A TOML spec. Flags override its defaults.", _QUANTIZING)]
+Quantizer = Annotated[str | None, _option("NAME", "A named quantizer; --bits is then exact.", _QUANTIZING)]
+Effort = Annotated[str | None, _option("normal|max", "max adds distillation, with TensorFlow.", _QUANTIZING)]
+Seed = Annotated[int | None, _option("N", "The seed of every random choice. Default: 0.", _QUANTIZING)]
+Bits = Annotated[
+    float | None,
+    _option("BITS", "The most mean bits a weight. Default: the fewest within the limits.", _QUANTIZING),
+]
+BitsList = Annotated[
+    str | None, _option("A,B,...", "Mean bits to try. Default: what compile would choose.", _QUANTIZING)
+]
+
+MaxDrop = Annotated[
+    float | None, _option("POINTS", "The most accuracy to lose, in percentage points.", _LIMITS)
+]
+MaxError = Annotated[str | None, _option("ERROR", "The most relative RMS output error, such as 2%.", _LIMITS)]
+MinAccuracy = Annotated[
+    str | None, _option("PERCENT", "The least accuracy or ROC AUC, such as 90%.", _LIMITS)
+]
+MinAgreement = Annotated[str | None, _option("PERCENT", "The least agreement with the float model.", _LIMITS)]
+Flash = Annotated[str | None, _option("SIZE", "The most flash, such as 32K.", _LIMITS)]
+Ram = Annotated[str | None, _option("SIZE", "The most RAM, such as 16K.", _LIMITS)]
+
+
+def split(text: str | None) -> list[str]:
+    return [item.strip() for item in (text or "").split(",") if item.strip()]
+
+
+def numbers(text: str | None, kind: Callable[[str], T], flag: str, example: str) -> list[T]:
+    try:
+        return [kind(item) for item in re.split(r"[\s,;:x]+", (text or "").lower().strip("()[] ")) if item]
+    except ValueError:
+        raise InputError(f"{flag} cannot be {text!r}: write it like {example}") from None
+
+
+def input_shapes(given: list[str] | None) -> list[int] | dict[str, list[int]] | None:
+    named = [text.rpartition("=")[::2] for text in given or ()]
+    shapes = {name: numbers(sizes, int, "--input-shape", "1,96,96,3") for name, sizes in named}
+    if len(shapes) < len(named) or ("" in shapes and len(shapes) > 1):
+        raise InputError("--input-shape is repeated, so each needs its own input's name: image=1,96,96,3")
+    return shapes.get("", shapes) or None
+
+
+def job_options(context: typer.Context) -> dict[str, Any]:
+    """The command's parameters as the keywords of its job."""
+    options = {key: value for key, value in context.params.items() if key not in ("model", "as_json")}
+    span = numbers(options["input_range"], float, "--input-range", "-1,1")
+    if options["input_range"] is not None and len(span) != 2:
+        raise InputError("--input-range takes the lowest and the highest value, like -1,1")
+    return options | {
+        "classes": split(options["classes"]),
+        "input_shape": input_shapes(options["input_shape"]),
+        "input_range": tuple(span) or None,
+    }

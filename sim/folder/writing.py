@@ -1,0 +1,112 @@
+"""Writes a folder whole or not at all, and never over a file that Crumb did not write.
+
+A manifest in the folder has the digest of each file that the last job wrote. Only files that still match it
+are replaced or removed.
+"""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from tempfile import mkdtemp
+
+from crumbc.compiler.errors import InputError
+
+MANIFEST = ".crumbc.json"
+
+
+def check_folder(folder: Path, job: str, paths: Iterable[str] = ()) -> dict[str, str]:
+    """Raises InputError unless `job` may write `paths` there. Gives the digests of what it may replace."""
+    try:
+        nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        if not nearest.is_dir():
+            raise InputError(f"cannot write to {folder}, since {nearest} is a file: give -o a folder")
+        ours = _read_manifest(folder, job)
+        edited = [path for path, digest in ours.items() if _differs(folder / path, digest)]
+        foreign = [path for path in paths if path not in ours and _is_taken(folder, path)]
+    except OSError as error:
+        raise InputError(f"cannot read {error.filename}: {error.strerror}; give -o another folder") from None
+    for clashes, what in ((foreign, "Crumb did not write"), (edited, "has changed since Crumb wrote it")):
+        if clashes:
+            more = f" (and {', '.join(clashes[1:])})" if clashes[1:] else ""
+            raise InputError(
+                f"{folder} has {clashes[0]}{more}, which {what} and would be lost. Move or delete it, or "
+                "give -o another folder."
+            )
+    return ours
+
+
+def write_folder(folder: Path, job: str, files: Mapping[str, str | bytes]) -> None:
+    """Files that would not change are left alone, so that a build system sees nothing to do."""
+    contents = {path: data.encode() if isinstance(data, str) else data for path, data in files.items()}
+    ours = check_folder(folder, job, contents)
+    digests = {path: _digest(data) for path, data in sorted(contents.items())}
+    manifest = json.dumps({"format": 1, "job": job, "files": digests}, indent=1) + "\n"
+    kept = {path for path in contents if ours.get(path) == digests[path] and (folder / path).exists()}
+    new = {MANIFEST: manifest.encode()} | {path: data for path, data in contents.items() if path not in kept}
+    old = [path for path in (*ours, MANIFEST) if path not in kept and (folder / path).exists()]
+    try:
+        _swap(folder, old, new)
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror}. It is as it was.") from None
+
+
+def _swap(folder: Path, old: list[str], new: dict[str, bytes]) -> None:
+    """The manifest leaves last and arrives first, so even a crash leaves no file that it does not list."""
+    is_fresh = not folder.exists()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    stage = Path(mkdtemp(prefix=".crumbc-", dir=folder.parent if is_fresh else folder))
+    moves = [(folder / path, stage / "old" / path) for path in old]
+    moves += (
+        [(stage / "new", folder)] if is_fresh else [(stage / "new" / path, folder / path) for path in new]
+    )
+    done = []
+    try:
+        for path, data in new.items():
+            (stage / "new" / path).parent.mkdir(parents=True, exist_ok=True)
+            (stage / "new" / path).write_bytes(data)
+        for source, destination in moves:
+            destination.parent.mkdir(parents=True, exist_ok=True)
+            done.append((source, destination))
+            source.rename(destination)
+    except BaseException:
+        for source, destination in reversed(done):
+            if not source.exists():
+                destination.rename(source)
+        shutil.rmtree(stage)  # not if undoing failed: it would hold the only copy
+        raise
+    shutil.rmtree(stage)
+    for parent in sorted({parent for path in old for parent in Path(path).parents[:-1]}, reverse=True):
+        with suppress(OSError):  # it has other files
+            (folder / parent).rmdir()
+
+
+def _read_manifest(folder: Path, job: str) -> dict[str, str]:
+    if not (folder / MANIFEST).exists():
+        return {}
+    try:
+        manifest = json.loads((folder / MANIFEST).read_text("utf-8"))
+        writer, files = manifest["job"], dict(manifest["files"])
+        if any(Path(path).is_absolute() or ".." in Path(path).parts for path in files):
+            raise ValueError
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{folder / MANIFEST} is damaged: delete the folder, or give -o another") from None
+    if writer != job:
+        raise InputError(f"{folder} holds the results of `crumbc {writer}`: give -o another folder")
+    return files
+
+
+def _digest(data: bytes) -> str:
+    """Line endings do not count, since Git on Windows changes them."""
+    return hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest()
+
+
+def _differs(path: Path, digest: str) -> bool:
+    return path.exists() and (not path.is_file() or _digest(path.read_bytes()) != digest)
+
+
+def _is_taken(folder: Path, path: str) -> bool:
+    blocked = any((folder / parent).is_file() for parent in Path(path).parents)
+    return blocked or (folder / path).exists() or (folder / path).is_symlink()

@@ -1,0 +1,1 @@
+"""The jobs that the command offers, as plain functions."""

@@ -1,0 +1,101 @@
+"""`compile`: a model in, a folder of C and its report out."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Unpack
+
+import numpy as np
+
+from crumbc.compiler.emit import FORMATS, Details, Format, SelfTest, as_project, check_section, emit
+from crumbc.compiler.emit.project import SOURCE_FOLDERS, project_files
+from crumbc.compiler.errors import InputError
+from crumbc.compiler.graph import IntGraph
+from crumbc.compiler.numerics.arrays import Array
+from crumbc.sim.folder import Saved, check_folder, saved_files, write_folder
+from crumbc.sim.guards import SimulationError
+from crumbc.sim.jobs.evaluation import checking_samples, same_bytes
+from crumbc.sim.jobs.options import Options, PathArgument, TargetArgument, read_target
+from crumbc.sim.jobs.session import Build, Session
+from crumbc.sim.native import toolchain_for
+from crumbc.sim.quality.bulk import fastest_host_model
+from crumbc.sim.report import Report, phrases
+from crumbc.sim.report.page import report_page
+from crumbc.targets import Target
+
+_SELFTEST_BYTES, _MOST_SELFTEST_SAMPLES = 1024, 4
+
+
+def compile(
+    model: object,
+    out: PathArgument | None = None,
+    *,
+    target: TargetArgument = "host",
+    bits: float | None = None,
+    format: Format = "cmake",
+    section: str | None = None,
+    **options: Unpack[Options],
+) -> Report:
+    """Compiles and measures a model, and writes it to the folder `out` if there is one.
+
+    Bad input raises InputError and leaves `out` as it was. A missed limit does not: see `Report.ok`.
+    """
+    board, name = read_target(target), options.get("name", "model")
+    toolchain_for(board.core, options.get("cc"))
+    if format not in FORMATS:
+        raise InputError(f"{format!r} is not a format: choose from {', '.join(FORMATS)}")
+    if section is not None:
+        check_section(section)
+    session = Session(model, options, bits)
+    if out is not None:
+        certain = [f"{SOURCE_FOLDERS[format]}{name}.{kind}" for kind in "ch"]
+        check_folder(
+            Path(out), "compile", [*certain, *project_files(name, format), "report.json", "report.html"]
+        )
+    build = session.build(board, bits)
+    if out is not None:
+        write_folder(Path(out), "compile", _folder(session, build, board, format, section))
+    return build.report
+
+
+def _folder(
+    session: Session, build: Build, target: Target, layout: Format, section: str | None
+) -> dict[str, str | bytes]:
+    quantized, code, report = build.quantized, build.code, build.report
+    samples = checking_samples(quantized.integer, session.judge.data if session.judge else None)
+    details = Details(
+        facts=_facts(report),
+        source_sha256=report.model_sha256,
+        input_scale=session.spec.input_scale,
+        class_count=session.class_count,
+        class_names=session.class_names if len(session.class_names) == session.class_count else (),
+        section=section,
+        selftest=_selftest(quantized.integer, samples),
+    )
+    code = replace(code, files=emit(code.program, code.arena, code.name, details))
+    if not same_bytes(code.name, quantized.integer, code.files, samples):
+        raise SimulationError(f"the kernels for {target.core.name} and for the host give different outputs")
+    sources = {SOURCE_FOLDERS[layout] + file: text for file, text in code.files.items()}
+    saved = Saved(code.name, quantized.spec, quantized.source, quantized.integer, report.class_names, sources)
+    reports = {"report.json": report.to_json(), "report.html": report_page(report, quantized, code, target)}
+    return {**as_project(code, layout, target.core.optimize), **saved_files(saved), **reports}
+
+
+def _facts(report: Report) -> tuple[tuple[str, str], ...]:
+    target = report.target if report.target == report.core else f"{report.target} ({report.core})"
+    built = f", as measured with {report.compiler}" if report.compiler else ""
+    lines = {"source": report.model, "target": target + built}
+    return tuple((lines | phrases.cost_lines(report) | phrases.quality_lines(report)).items())
+
+
+def _selftest(graph: IntGraph, samples: dict[str, Array]) -> SelfTest:
+    """The samples whose outputs are most varied, since a saturated output would hide a fault."""
+    host = fastest_host_model(graph)
+    count = int(
+        np.clip(_SELFTEST_BYTES // sum(x[0].nbytes for x in samples.values()), 1, _MOST_SELFTEST_SAMPLES)
+    )
+    outputs = np.hstack([values.reshape(len(values), -1) for values in host.run(samples).values()])
+    chosen = np.argsort([-len(np.unique(row)) for row in outputs], kind="stable")
+    inputs = {
+        name: x[np.sort(chosen[: max(count, 2) if graph.states else count])] for name, x in samples.items()
+    }
+    return SelfTest(inputs, host.run(inputs))

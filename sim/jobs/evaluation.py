@@ -1,0 +1,71 @@
+"""Evaluates an integer graph on data, for `compile`, `compare` and `simulate` alike."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from pathlib import PurePath
+
+import numpy as np
+
+from crumbc.compiler.data import Dataset
+from crumbc.compiler.graph import FloatGraph, IntGraph
+from crumbc.compiler.numerics.arrays import Array
+from crumbc.compiler.ops import Weighted
+from crumbc.compiler.quantize.sharing import weight_groups
+from crumbc.compiler.spec import Spec
+from crumbc.sim.inputs import stored_inputs
+from crumbc.sim.measure import noise
+from crumbc.sim.native import HostModel
+from crumbc.sim.native.toolchain import Files
+from crumbc.sim.quality import Judge, layer_errors, simulate_graph
+from crumbc.sim.quality.bulk import fastest_host_model
+from crumbc.sim.report import Evaluation, Layer
+
+_CHECKING_MACS = 3e8
+
+
+def describe_layers(graph: FloatGraph) -> list[Layer]:
+    return [
+        Layer(
+            name=node.name,
+            kind=node.op.kind,
+            shape=tuple(map(int, graph.shapes[node.name])),
+            weights=node.op.weights.size if isinstance(node.op, Weighted) else 0,
+            macs=int(graph.macs(node)),
+        )
+        for node in graph.nodes
+        if node.op.kind != "reshape"
+    ]
+
+
+def evaluate(name: str, source: FloatGraph, graph: IntGraph, spec: Spec, judge: Judge | None) -> Evaluation:
+    """`spec` is resolved. Without a judge there are only the layers' widths to tell."""
+    errors = layer_errors(source, graph, judge.data.inputs) if judge else {}
+    widths = {layer: int(rule.bits) for layer, rule in spec.layers.items() if rule.bits}
+    widths |= {node.name: widths[group[0].name] for group in weight_groups(source) for node in group}
+    layers = tuple(
+        replace(layer, bits=widths.get(layer.name), error=errors.get(layer.name))
+        for layer in describe_layers(source)
+    )
+    if judge is None:
+        return Evaluation(name=name, layers=layers)
+    quality = judge.assess(simulate_graph(graph, judge.data.inputs, "Simulating"))
+    return Evaluation(name=name, layers=layers, data=PurePath(judge.data.source).name, **asdict(quality))
+
+
+def spread(inputs: Mapping[str, Array], count: int) -> dict[str, Array]:
+    """Up to `count` samples from all over the data, which may be sorted by class."""
+    total = len(next(iter(inputs.values())))
+    chosen = np.linspace(0, total - 1, min(count, total)).astype(int)
+    return {name: values[chosen] for name, values in inputs.items()}
+
+
+def same_bytes(name: str, graph: IntGraph, files: Files, stored: Mapping[str, Array]) -> bool:
+    """Whether a folder's own C gives what the kernels that bulk simulation runs do."""
+    own, bulk = HostModel(name, graph, files).run(stored), fastest_host_model(graph).run(stored)
+    return all(np.array_equal(own[label], bulk[label]) for label in graph.outputs)
+
+
+def checking_samples(graph: IntGraph, data: Dataset | None) -> dict[str, Array]:
+    """Stored inputs, as many as the slowest portable kernels get through in about a second."""
+    count = int(np.clip(_CHECKING_MACS / (1 + sum(map(graph.macs, graph.nodes))), 2, 32))
+    return stored_inputs(graph, spread(data.inputs, count)) if data else noise(graph, count)

@@ -1,0 +1,103 @@
+"""One model with its data and limits, from which any number of builds are made."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import prod
+
+from crumbc.compiler.data import DataSource, load_data
+from crumbc.compiler.emit import Code, check_name
+from crumbc.compiler.errors import InputError
+from crumbc.compiler.pipeline import prepare
+from crumbc.compiler.quantize import Quantized
+from crumbc.compiler.spec import load_spec
+from crumbc.sim.fit import Limits, Search
+from crumbc.sim.inputs import stored_inputs
+from crumbc.sim.jobs.evaluation import evaluate, spread
+from crumbc.sim.jobs.options import Options, read_fraction, read_size
+from crumbc.sim.measure import Measurement, measure
+from crumbc.sim.parallel import Memo
+from crumbc.sim.quality import Judge, refuse_near_chance
+from crumbc.sim.quality.judge import task_of
+from crumbc.sim.report import Evaluation, Report
+from crumbc.sim.report.assemble import assemble
+from crumbc.sim.report.source import identify
+from crumbc.targets import Target
+
+_TIMED_SAMPLES = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Build:
+    quantized: Quantized
+    code: Code
+    report: Report
+
+
+class Session:
+    """Making one reads and checks all the input; the long work waits for `build`."""
+
+    def __init__(self, model: object, options: Options, bits: float | None = None) -> None:
+        for key in options.keys() - Options.__annotations__.keys():
+            raise TypeError(f"unexpected keyword argument {key!r}")
+        self.name, self.cc = options.get("name", "model"), options.get("cc")
+        check_name(self.name)
+        self.limits = Limits(
+            options.get("max_drop"),
+            read_fraction(options.get("max_error"), "--max-error"),
+            read_size(options.get("flash"), "--flash"),
+            read_size(options.get("ram"), "--ram"),
+        )
+        in_spec = ("input_scale", "input_shape", "input_range", "quantizer", "effort", "seed")
+        self.spec = load_spec(options.get("spec")).with_options(
+            bits=bits, **{key: options.get(key) for key in in_spec}
+        )
+        self.graph = prepare(model, self.spec)
+        self.source = identify(model)
+        calib, test = self._judge(options.get("calib")), self._judge(options.get("test"))
+        self.judge = test or calib
+        self.on_calibration_data = test is None and calib is not None
+        self.class_count, self.class_names = self._classes(options.get("classes"), test, calib)
+        self._search = Search(self.graph, self.spec, calib.data if calib else None)
+        self._evaluations, self._costs = Memo[Evaluation](), Memo[Measurement]()
+
+    def _judge(self, source: DataSource | None) -> Judge | None:
+        if source is None:
+            return None
+        judge = Judge(self.graph, load_data(source, self.graph, self.spec.input_scale))
+        refuse_near_chance(judge, self.spec.input_scale)
+        return judge
+
+    def _classes(self, given: Sequence[str] | None, *judges: Judge | None) -> tuple[int, tuple[str, ...]]:
+        """The number of scores in a classifier's first output, or 0, and their names if known."""
+        scores = prod(self.graph.shapes[next(iter(self.graph.outputs.values()))])
+        if given and len(given) != max(scores, 2):
+            raise InputError(f"--classes has {len(given)} names, and the model's output has {scores} values")
+        names = given or next((it.data.class_names for it in judges if it and it.data.class_names), ())
+        tasks = [task_of(self.graph), *(judge.task for judge in judges if judge)]
+        is_classifier = bool(given) or "classifier" in tasks
+        return (scores if is_classifier and scores > 1 else 0), tuple(names)
+
+    def build(self, target: Target, bits: float | None) -> Build:
+        """It may be called from several threads."""
+        fit = self._search.best(target, self.limits, self.name, self.cc, bits)
+        quantized, code = fit.quantized, fit.code
+        cost = self._costs.get((quantized, target.core, code.arena.size), lambda: self._measure(code, target))
+        evaluation = replace(
+            self._evaluations.get(quantized, lambda: self._evaluate(quantized)),
+            on_calibration_data=self.on_calibration_data,
+            class_names=self.class_names,
+            notes=fit.notes,
+            unmet=fit.unmet,
+        )
+        report = assemble(
+            evaluation, self.source, quantized, code, cost, target, *self.limits.budgets(target)
+        )
+        return Build(quantized, code, report)
+
+    def _evaluate(self, quantized: Quantized) -> Evaluation:
+        return evaluate(self.name, quantized.source, quantized.integer, quantized.spec, self.judge)
+
+    def _measure(self, code: Code, target: Target) -> Measurement:
+        samples = spread(self.judge.data.inputs, _TIMED_SAMPLES) if self.judge else None
+        stored = stored_inputs(code.program.graph, samples) if samples else None
+        return measure(code, target.core, stored, self.cc, worst_case=True)

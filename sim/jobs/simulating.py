@@ -1,0 +1,84 @@
+"""`simulate`: runs a compiled folder on data, beside the float model."""
+
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from crumbc.compiler.data import DataSource, load_data
+from crumbc.compiler.errors import InputError
+from crumbc.compiler.numerics.arrays import Array
+from crumbc.sim.folder import Saved, load_saved
+from crumbc.sim.jobs.evaluation import checking_samples, evaluate, same_bytes
+from crumbc.sim.jobs.options import PathArgument, read_fraction, read_points
+from crumbc.sim.native import HostModel
+from crumbc.sim.quality import Judge, refuse_near_chance
+from crumbc.sim.report import Evaluation
+
+
+def simulate(
+    folder: PathArgument,
+    data: DataSource,
+    *,
+    input_scale: float | str | None = None,
+    min_accuracy: float | str | None = None,
+    min_agreement: float | str | None = None,
+    max_drop: float | None = None,
+    max_error: float | str | None = None,
+) -> Evaluation:
+    """The data is scaled as for `compile`, unless `input_scale` is given. Missed limits are `unmet`."""
+    limits = {
+        "--min-accuracy": read_fraction(min_accuracy, "--min-accuracy"),
+        "--min-agreement": read_fraction(min_agreement, "--min-agreement"),
+        "--max-drop": read_points(max_drop, "--max-drop"),
+        "--max-error": read_fraction(max_error, "--max-error"),
+    }
+    saved = load_saved(Path(folder))
+    scale = saved.spec.with_options(input_scale=input_scale).input_scale
+    judge = Judge(saved.source, load_data(data, saved.source, scale))
+    refuse_near_chance(judge, scale)
+    if not same_bytes(
+        saved.name, saved.integer, _sources(saved), checking_samples(saved.integer, judge.data)
+    ):
+        raise InputError(f"the C in {folder} does not compute the model that was compiled: compile it again")
+    result = evaluate(saved.name, saved.source, saved.integer, saved.spec, judge)
+    unmet = [_missed(result, flag, limit) for flag, limit in limits.items() if limit is not None]
+    return replace(result, class_names=saved.class_names, unmet=tuple(filter(None, unmet)))
+
+
+def run(
+    folder: PathArgument, data: DataSource, *, input_scale: float | str | None = None
+) -> dict[str, Array]:
+    """The real outputs of a compiled folder's own C, by name, with a row for each sample."""
+    saved = load_saved(Path(folder))
+    samples = load_data(data, saved.source, saved.spec.with_options(input_scale=input_scale).input_scale)
+    return HostModel(saved.name, saved.integer, _sources(saved)).predict(samples.inputs, "Running")
+
+
+def _sources(saved: Saved) -> dict[str, str]:
+    return {PurePosixPath(path).name: text for path, text in saved.files.items()}
+
+
+def _missed(result: Evaluation, flag: str, limit: float) -> str | None:
+    """A limit that the data cannot test is bad input, so that it never passes by default."""
+    name, score, reference = (
+        ("accuracy", result.accuracy, result.float_accuracy)
+        if result.auc is None
+        else ("ROC AUC", result.auc, result.float_auc)
+    )
+    what, value = {
+        "--min-accuracy": (name, score),
+        "--min-agreement": ("agreement", result.agreement),
+        "--max-drop": (f"drop in {name}", None if score is None or reference is None else reference - score),
+        "--max-error": ("output error", result.output_error),
+    }[flag]
+    if value is None:
+        needs = (
+            "a classifier" if flag == "--min-agreement" else "labelled data for a classifier or autoencoder"
+        )
+        raise InputError(f"{flag} needs {needs}, and {result.data} gives no {what}. Use --max-error instead.")
+    excess = limit - value if flag.startswith("--min") else value - limit
+    unit = " points" if flag == "--max-drop" else "%"
+    return (
+        f"The {what} is {100 * value:.2f}{unit}, and {flag} is {100 * limit:g}{unit}."
+        if excess > 1e-9
+        else None
+    )

@@ -1,0 +1,133 @@
+"""Joins a model's evaluation and its measurement on a target into a report, with the verdict."""
+
+from collections import Counter
+from dataclasses import replace
+
+from crumbc.compiler.emit import Code
+from crumbc.compiler.quantize import Quantized
+from crumbc.compiler.quantize.sharing import weight_groups
+from crumbc.sim.measure import Measurement
+from crumbc.sim.report.results import Evaluation, Layer, Report
+from crumbc.sim.report.source import Source
+from crumbc.sim.tables import table_bytes
+from crumbc.targets import Target
+
+
+def assemble(
+    evaluation: Evaluation,
+    source: Source,
+    quantized: Quantized,
+    code: Code,
+    cost: Measurement,
+    target: Target,
+    flash_limit: int | None,
+    ram_limit: int | None,
+) -> Report:
+    layers = _with_costs(evaluation.layers, code, cost)
+    overruns = [
+        f"It needs {at_least}{used:,} bytes of {memory}, which is {used - limit:,} more than the {limit:,} "
+        f"available{_reserve(limit, budget, reserved)}."
+        for memory, at_least, used, limit, budget, reserved in (
+            (
+                "flash",
+                "" if cost.flash_bytes else "over ",
+                cost.least_flash_bytes,
+                flash_limit,
+                target.flash_budget,
+                target.reserved_flash,
+            ),
+            (
+                "RAM",
+                "" if cost.stack_bytes else "over ",
+                cost.ram_bytes,
+                ram_limit,
+                target.ram_budget,
+                target.reserved_ram,
+            ),
+        )
+        if limit is not None and used > limit
+    ]
+    is_settled = (flash_limit or ram_limit) and cost.flash_bytes is not None and cost.stack_bytes is not None
+    notes = (*evaluation.notes, *_data_notes(evaluation), *_target_notes(cost, target))
+
+    def milliseconds(cycles: int | None) -> float | None:
+        return cycles / target.mhz / 1000 if cycles is not None and target.mhz else None
+
+    return Report(
+        **vars(replace(evaluation, layers=layers, unmet=(*overruns, *evaluation.unmet), notes=notes)),
+        model=source.name,
+        model_sha256=source.sha256,
+        model_bytes=source.bytes,
+        weights=sum(group[0].op.weights.size for group in weight_groups(quantized.source)),
+        macs=sum(layer.macs for layer in layers),
+        bits_per_weight=quantized.bits_per_weight,
+        target=target.name,
+        core=target.core.name,
+        mhz=target.mhz,
+        compiler=cost.compiler,
+        fits=False if overruns else True if is_settled else None,
+        flash_bytes=cost.flash_bytes,
+        flash_limit=flash_limit,
+        table_bytes=cost.table_bytes,
+        ram_bytes=cost.ram_bytes,
+        ram_limit=ram_limit,
+        arena_bytes=cost.arena_bytes,
+        stack_bytes=cost.stack_bytes,
+        cycles=cost.cycles,
+        worst_cycles=cost.worst_cycles,
+        latency_ms=milliseconds(cost.cycles),
+        worst_latency_ms=milliseconds(cost.worst_cycles),
+        instructions=cost.instructions,
+        worst_instructions=cost.worst_instructions,
+        external_flash=target.external_flash,
+    )
+
+
+def _reserve(limit: int, budget: int | None, reserved: int) -> str:
+    return f" after {reserved:,} for the rest of the firmware" if reserved and limit == budget else ""
+
+
+def _with_costs(layers: tuple[Layer, ...], code: Code, cost: Measurement) -> tuple[Layer, ...]:
+    """Work that lowering added, such as unpacking an image, gets a row before the layer that it precedes."""
+    sizes: Counter[str] = Counter()
+    for name, size in table_bytes(code.program):
+        sizes[name] += size
+    graph, rows = code.program.graph, list(layers)
+    ran = list(dict.fromkeys(call.layer for call in code.program.calls))
+    for index, name in reversed(list(enumerate(ran))):
+        names = [layer.name for layer in rows]
+        if name not in names:
+            kind = graph.writers[name].op.kind if name in graph.writers else "copy"
+            added = Layer(name=name, kind=kind, shape=tuple(graph.shapes.get(name, ())), weights=0, macs=0)
+            rows.insert(names.index(ran[index + 1]) if index + 1 < len(ran) else len(rows), added)
+    cycles, instructions = (cost.by_layer, {}) if cost.cycles is not None else ({}, cost.by_layer)
+    return tuple(
+        replace(
+            row, bytes=sizes[row.name], cycles=cycles.get(row.name), instructions=instructions.get(row.name)
+        )
+        for row in rows
+    )
+
+
+def _data_notes(evaluation: Evaluation) -> list[str]:
+    if not evaluation.samples:
+        return [
+            "Accuracy is unmeasured. Give --test, or run `crumbc simulate`, before you rely on this model."
+        ]
+    if evaluation.on_calibration_data:
+        return [
+            "The scores are from the calibration data, and so flatter the model. Give --test for true ones."
+        ]
+    return []
+
+
+def _target_notes(cost: Measurement, target: Target) -> list[str]:
+    core, notes = target.core, [target.note] if target.note else []
+    if core.isa == "host":
+        notes.append("Flash, stack and time are measured for a device: give --target.")
+    elif cost.compiler is None and core.compiler:
+        notes.append(f"Code size, stack and time need {core.compiler} and a model that it can address.")
+    elif cost.stack_bytes is None:
+        needs = "need simavr, and a model that fits in its RAM" if core.simavr else "cannot be measured here"
+        notes.append(f"Stack and time on {core.name} {needs}.")
+    return notes

@@ -1,0 +1,149 @@
+"""Figures in words, the same for the terminal, the web page and the header."""
+
+from crumbc.sim.report.results import Comparison, Evaluation, Report
+from crumbc.targets import format_size
+
+BLANK = "-"
+
+
+def size(count: int | None) -> str:
+    return BLANK if count is None else format_size(count)
+
+
+def number(count: int | None) -> str:
+    return BLANK if count is None else f"{count:,}"
+
+
+def rounded(count: int | None) -> str:
+    return (
+        number(count) if count is None or count < 100_000 else f"{count / 1e6:,.{3 if count < 1e6 else 2}f} M"
+    )
+
+
+def percent(fraction: float | None) -> str:
+    return BLANK if fraction is None else f"{fraction:.1%}"
+
+
+def duration(ms: float | None) -> str:
+    if ms is None:
+        return BLANK
+    return f"{ms / 1000:.2f} s" if ms >= 999.5 else f"{ms:.3g} ms"
+
+
+def shape(sizes: tuple[int, ...]) -> str:
+    return "x".join(map(str, sizes)) or "1"
+
+
+def verdict(report: Report) -> str:
+    if report.fits is not None:
+        return f"{report.name} {'fits' if report.fits else 'does not fit'} {report.target}"
+    if report.flash_limit is None and report.ram_limit is None:
+        return f"{report.name} for {report.target}"
+    return f"{report.name} may fit {report.target}"
+
+
+def short_flash(report: Report) -> str:
+    return f"> {size(report.table_bytes)}" if report.flash_bytes is None else size(report.flash_bytes)
+
+
+def short_ram(report: Report) -> str:
+    return ("> " if report.stack_bytes is None else "") + size(report.ram_bytes)
+
+
+def short_time(report: Report) -> str:
+    if report.latency_ms is not None:
+        return duration(report.latency_ms)
+    if report.cycles is not None:
+        return f"{rounded(report.cycles)} cycles"
+    return BLANK if report.instructions is None else f"{rounded(report.instructions)} instr."
+
+
+def score(result: Evaluation) -> tuple[str, str]:
+    """The name and the value of the best measure that there is."""
+    if result.accuracy is not None:
+        return "accuracy", percent(result.accuracy)
+    if result.auc is not None:
+        return "ROC AUC", f"{result.auc:.3f}"
+    if result.agreement is not None:
+        return "agreement", percent(result.agreement)
+    if result.output_error is not None:
+        return "output error", percent(result.output_error)
+    return "accuracy", BLANK
+
+
+def cost_lines(report: Report) -> dict[str, str]:
+    def against(used: int, limit: int | None) -> str:
+        return f"{used:,} bytes" + (f", {used / limit:.0%} of the {size(limit)} available" if limit else "")
+
+    flash = against(report.flash_bytes or report.table_bytes, report.flash_limit)
+    ram = against(report.ram_bytes, report.ram_limit)
+    stack = f" (arena {report.arena_bytes:,} + stack {report.stack_bytes})"
+    return {
+        "weights": f"{report.weights:,} at {report.bits_per_weight:.2f} bits",
+        "flash": flash + (" (tables alone; code unmeasured)" if report.flash_bytes is None else ""),
+        "RAM": ram + (" (arena alone; stack unmeasured)" if report.stack_bytes is None else stack),
+        "time": "unmeasured"
+        if short_time(report) == BLANK
+        else f"{short_time(report)}; {time_detail(report)}",
+    }
+
+
+def time_detail(report: Report) -> str:
+    if report.cycles is None:
+        if report.instructions is None:
+            return "unmeasured"
+        return f"worst case {rounded(report.worst_instructions)}; {report.core} has no cycle model"
+    if report.latency_ms is None:
+        return f"modelled; worst case {rounded(report.worst_cycles)}"
+    text = f"{rounded(report.cycles)} modelled cycles at {report.mhz:g} MHz"
+    text += f"; worst case {duration(report.worst_latency_ms)}"
+    return text + ("; cache misses on external flash add to this" if report.external_flash else "")
+
+
+def score_detail(result: Evaluation) -> str:
+    """What follows the value of `score`."""
+    if not result.samples:
+        return "unmeasured: there was no data"
+    samples = f"{result.samples:,} {'calibration ' if result.on_calibration_data else ''}samples"
+    low, high = result.interval or (0, 0)
+    if result.float_accuracy is not None:
+        change = f"{100 * low:+.1f} to {100 * high:+.1f} points"
+        return f"on {samples}; float {result.float_accuracy:.1%}; difference {change} at 95%"
+    if result.float_auc is not None:
+        over = f"{result.clips:,} clips ({samples})" if result.clips else samples
+        return f"on {over}; float {result.float_auc:.3f}; difference {low:+.3f} to {high:+.3f} at 95%"
+    return f"{'against' if result.agreement is None else 'with'} the float model, on {samples}"
+
+
+def quality_lines(result: Evaluation) -> dict[str, str]:
+    name, value = score(result)
+    lines = {name: f"{value} {score_detail(result)}".removeprefix(f"{BLANK} ")}
+    if name == "accuracy" and result.samples:
+        lines["agreement"] = f"{percent(result.agreement)} of top classes are the float model's"
+    elif name == "ROC AUC":
+        lines["output error"] = f"{percent(result.output_error)} against the float model"
+    elif name == "agreement":
+        lines["accuracy"] = "unmeasured: the data has no labels"
+    return lines
+
+
+def comparison_verdict(comparison: Comparison) -> str:
+    model, count = comparison.builds[0].model, len(comparison.baselines)
+    limited = {build.target for build in comparison.builds if build.fits is not None}
+    fitting = {build.target for build in comparison.builds if build.fits}
+    targets = "target" if count == 1 else "targets"
+    if len(limited) < count:
+        return f"{model} on {count} {targets}"
+    return f"{model} fits {len(fitting)} of {count} {targets}"
+
+
+def comparison_remarks(comparison: Comparison) -> list[str]:
+    """What every build notes, once, and then what is particular to each."""
+    builds = comparison.builds
+    common = [note for note in builds[0].notes if all(note in build.notes for build in builds)]
+    return common + [
+        f"{build.target} at {build.bits_per_weight:.2f} bits: {remark}"
+        for build in builds
+        for remark in (*build.unmet, *build.notes)
+        if remark not in common
+    ]

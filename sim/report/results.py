@@ -1,0 +1,119 @@
+"""The jobs' results. Their fields are the keys of the JSON, and docs/python-api.md describes each."""
+
+import json
+from dataclasses import asdict, dataclass
+
+from crumbc.compiler.numerics.window import Shape
+from crumbc.compiler.version import __version__
+
+FORMAT = 1
+
+
+class Result:
+    def to_json(self) -> str:
+        fields = {"format": FORMAT, "crumbc": __version__} | asdict(self)  # type: ignore[call-overload]
+        return json.dumps(fields, indent=1, allow_nan=False) + "\n"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layer:
+    name: str
+    kind: str
+    shape: Shape
+    weights: int
+    macs: int
+    bits: int | None = None
+    bytes: int | None = None
+    """Of its tables in flash."""
+    cycles: int | None = None
+    instructions: int | None = None
+    """Only on a core with no cycle model."""
+    error: float | None = None
+    """Relative RMS error of its output, with what earlier layers passed on."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inspection(Result):
+    model: str
+    model_bytes: int | None
+    inputs: dict[str, Shape]
+    outputs: dict[str, Shape]
+    states: dict[str, Shape]
+    weights: int
+    macs: int
+    weight_bytes: dict[str, int]
+    """By bits a weight."""
+    layers: tuple[Layer, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluation(Result):
+    """How good a compiled model is. Scores are fractions, and None where they could not be measured."""
+
+    name: str
+    unmet: tuple[str, ...] = ()
+    """A sentence for each limit that was missed."""
+    notes: tuple[str, ...] = ()
+    data: str | None = None
+    on_calibration_data: bool = False
+    task: str | None = None
+    samples: int = 0
+    accuracy: float | None = None
+    float_accuracy: float | None = None
+    auc: float | None = None
+    float_auc: float | None = None
+    clips: int | None = None
+    interval: tuple[float, float] | None = None
+    agreement: float | None = None
+    output_error: float | None = None
+    class_names: tuple[str, ...] = ()
+    confusion: list[list[int]] | None = None
+    layers: tuple[Layer, ...] = ()
+
+    @property
+    def ok(self) -> bool:
+        return not self.unmet
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report(Evaluation):
+    """An evaluation, and what the model costs on one target."""
+
+    model: str
+    model_sha256: str | None
+    model_bytes: int | None
+    weights: int
+    macs: int
+    bits_per_weight: float
+    target: str
+    core: str
+    mhz: float | None
+    compiler: str | None
+    fits: bool | None
+    """None if there is no limit, or the figures that could be had do not settle it."""
+    flash_bytes: int | None
+    flash_limit: int | None
+    table_bytes: int
+    ram_bytes: int
+    ram_limit: int | None
+    arena_bytes: int
+    stack_bytes: int | None
+    cycles: int | None
+    worst_cycles: int | None
+    latency_ms: float | None
+    worst_latency_ms: float | None
+    instructions: int | None
+    worst_instructions: int | None
+    external_flash: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison(Result):
+    builds: tuple[Report, ...]
+    baselines: dict[str, Report]
+    """By target, the same model at 8 bits."""
+
+    @property
+    def ok(self) -> bool:
+        """Whether any build met its limits."""
+        return any(build.ok for build in self.builds)
