@@ -94,14 +94,15 @@ class Builder:
         return tensor.reshape(initial.shape)
 
     def update(self, state: Tensor, value: Value) -> None:
-        source = state.sources[0]
+        source, layer = state.sources[0], self.layer
         self.layer = f"{source.name}/next"
-        update = self.store(value.reshape(source.shape))
+        update, self.layer = self.store(value.reshape(source.shape)), layer
         self.states[source.name] = replace(self.states[source.name], update=update)
 
     def add(self, op: Op, *inputs: Value) -> Tensor:
         """Makes a node. Each input reaches it with the shape that it has here."""
-        return self._node(self.layer, op, tuple(self.store(value) for value in inputs))
+        name = f"{self.layer}/{op.kind}" if self.layer in self.shapes else self.layer
+        return self._node(name, op, tuple(self.store(value) for value in inputs))
 
     def store(self, value: Value) -> str:
         """The name of a graph tensor with this value, in this shape."""
@@ -172,7 +173,7 @@ class Builder:
         unique = name
         while unique in self.shapes:
             self._uses[name] += 1
-            unique = f"{name}.{self._uses[name]}"
+            unique = f"{name}_{self._uses[name]}"
         self.shapes[unique] = shape
         return Tensor.of(unique, shape)
 

@@ -1,0 +1,50 @@
+"""The front end for the .h5 and .keras files of Keras 2 and 3."""
+
+from crumbc.compiler.errors import InputError
+from crumbc.compiler.graph import FloatGraph
+from crumbc.compiler.importers.build.builder import Builder
+from crumbc.compiler.importers.build.inputs import InputShapes, OpenShape, fix_shapes
+from crumbc.compiler.importers.build.names import printable
+from crumbc.compiler.importers.keras import layers, operations, recurrent
+from crumbc.compiler.importers.keras.files import Saved, read_archive, read_h5
+from crumbc.compiler.importers.keras.walk import TABLE, decode, interface, run_model
+
+__all__ = ["TABLE", "layers", "operations", "read", "recurrent"]
+
+
+def _declared_shape(layer: Saved) -> OpenShape | None:
+    shape = layer.config.get("batch_shape") or layer.config.get("batch_input_shape")
+    if shape is None and "layers" in layer.config:
+        return _declared_shape(layer.children[0]) or decode(layer.built_for)
+    return None if shape is None else list(decode(shape))
+
+
+def _interface(model: Saved) -> tuple[dict[str, OpenShape | None], list[str]]:
+    """The inputs' shapes by name, and the outputs' names."""
+    if "input_layers" not in model.config:
+        first = model.children[0]
+        name = first.name if first.kind == "InputLayer" else "input"
+        return {printable(name): _declared_shape(model)}, [printable(model.children[-1].name)]
+    by_name = {layer.name: layer for layer in model.children}
+    inputs = {
+        printable(found.layer): _declared_shape(by_name[found.layer]) for found in interface(model, "input")
+    }
+    keyed = model.config["output_layers"]
+    owners = [printable(found.layer) for found in interface(model, "output")]
+    if isinstance(keyed, dict) and "class_name" not in keyed and len(keyed) == len(owners):
+        owners = [printable(key) for key in sorted(keyed)]
+    return inputs, [f"{name}_{n}" if name in owners[:n] else name for n, name in enumerate(owners)]
+
+
+def read(data: bytes, input_shape: InputShapes) -> FloatGraph:
+    model, b = read_archive(data) if data.startswith(b"PK") else read_h5(data), Builder()
+    if "layers" not in model.config:
+        raise InputError(
+            f"its model is a subclass ({model.name}), whose code is not in the file. "
+            "Convert it to .tflite, or pass the model itself to Crumb's Python functions"
+        )
+    declared, output_names = _interface(model)
+    inputs = [b.input(name, shape) for name, shape in fix_shapes(declared, input_shape).items()]
+    outputs = run_model(b, model, inputs)
+    b.raise_refusals()
+    return b.finish(dict(zip(output_names, outputs, strict=True)))

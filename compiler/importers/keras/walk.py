@@ -1,0 +1,180 @@
+"""Follows the calls of a Keras model, handing each layer to its translation."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from graphlib import TopologicalSorter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from crumbc.compiler.importers.build.builder import Builder
+from crumbc.compiler.importers.build.names import printable
+from crumbc.compiler.importers.build.table import Table
+from crumbc.compiler.importers.build.values import Tensor, Unsupported, Value
+from crumbc.compiler.importers.keras.files import Saved
+from crumbc.compiler.numerics.arrays import Array
+
+TABLE: Table["Layer"] = Table()
+
+_MOST_OUTPUTS = 8  # stand in for those of a refused layer
+_WHY_NOT = {"Lambda": "Lambda (it holds Python code, which is never run)"}
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One call of a layer, as its translation sees it."""
+
+    saved: Saved
+    args: Sequence[Any]
+    kwargs: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def values(self) -> list[Value]:
+        """The tensors of the first argument."""
+        return [value for value in leaves(self.args[0]) if isinstance(value, Tensor | np.ndarray)]
+
+    @property
+    def x(self) -> Value:
+        return self.values[0]
+
+    def __getitem__(self, key: str) -> Any:
+        return decode(self.saved.config[key])
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return default if self.saved.config.get(key) is None else self[key]
+
+    def weight(self, role: str) -> Array:
+        if role not in self.saved.weights:
+            raise Unsupported("whose weights are missing, or are not those of the plain float layer")
+        return self.saved.weights[role].astype(np.float32)
+
+    def optional(self, role: str) -> Array | None:
+        return self.weight(role) if any(role in roles for roles in self.saved.roles()) else None
+
+
+class Reference(NamedTuple):
+    """One output of one call of a layer."""
+
+    layer: str
+    call: int
+    output: int
+
+
+def leaves(nested: Any) -> Iterator[Any]:
+    if isinstance(nested, dict):
+        nested = [nested[key] for key in sorted(nested)]
+    if isinstance(nested, list | tuple) and not isinstance(nested, Reference):
+        for item in nested:
+            yield from leaves(item)
+    else:
+        yield nested
+
+
+def decode(item: Any, resolve: Callable[[Reference], Any] = lambda reference: reference) -> Any:
+    """Undoes Keras's JSON encoding of arguments. Tensors become what `resolve` gives for them."""
+    match item:
+        case ["_CONSTANT_VALUE", -1, value, *_]:
+            return np.asarray(value)
+        case [str(layer), int(call), int(output), *_]:
+            return resolve(Reference(layer, call, output))
+        case {"class_name": "__keras_tensor__", "config": {"keras_history": history}}:
+            return decode(history, resolve)
+        case {"class_name": "__tuple__", "items": items} | {
+            "class_name": "__tuple__",
+            "config": {"value": items},
+        }:
+            return tuple(decode(part, resolve) for part in items)
+        case {"class_name": "TensorShape", "items": items}:
+            return items
+        case {"class_name": "__numpy__" | "__tensor__", "config": {"value": value}}:
+            return np.asarray(value)
+        case {"class_name": "__ellipsis__"}:
+            return ...
+        case {"class_name": "__slice__", "config": bounds} | ({"start": _, "stop": _, "step": _} as bounds):
+            return slice(*(decode(bounds[end], resolve) for end in ("start", "stop", "step")))
+        case {"class_name": _}:
+            return item
+        case dict():
+            return {key: decode(value, resolve) for key, value in item.items()}
+        case list():
+            return [decode(part, resolve) for part in item]
+    return item
+
+
+def _arguments(call: Any, resolve: Callable[[Reference], Any]) -> tuple[list[Any], dict[str, Any]]:
+    if isinstance(call, dict) and "args" in call:
+        return list(decode(call["args"], resolve)), decode(call.get("kwargs", {}), resolve)
+    first = call  # Keras 2 saves only a first argument, and hangs the keywords on each of its tensors
+    while not (isinstance(first, list) and isinstance(first[0], str)):
+        first = next(iter(first.values())) if isinstance(first, dict) else first[0]
+    return [decode(call, resolve)], decode(first[3], resolve) if len(first) > 3 else {}
+
+
+def call_layer(b: Builder, layer: Layer, name: str | None = None) -> list[Value | None]:
+    saved = layer.saved
+    if "layers" in saved.config:
+        return run_model(b, saved, list(leaves(layer.args[0])))
+    inputs = [value for value in leaves([layer.args, layer.kwargs]) if isinstance(value, Tensor | np.ndarray)]
+    kind = _WHY_NOT.get(saved.kind, saved.kind)
+    if saved.kind in ("TFOpLambda", "SlicingOpLambda", "InstanceMethod"):
+        kind = f"tf.{printable(saved.config.get('function') or saved.config.get('attr_name'))}"
+    elif saved.kind == "TensorFlowOpLayer":
+        kind = f"raw_ops.{printable(saved.config['node_def']['op'])}"
+    return TABLE.translate(
+        b, name or printable(saved.name), kind, layer, inputs, lambda: [None] * _MOST_OUTPUTS
+    )
+
+
+def interface(model: Saved, side: str) -> list[Reference]:
+    return list(leaves(decode(model.config[f"{side}_layers"])))
+
+
+def run_model(b: Builder, model: Saved, inputs: Sequence[Value | None]) -> list[Value | None]:
+    if "input_layers" in model.config:
+        return _run_functional(b, model, inputs)
+    values = list(inputs)
+    for layer in model.children:
+        if layer.kind != "InputLayer":
+            values = call_layer(b, Layer(layer, [values[:1]]))[:1]
+    return values
+
+
+def _run_functional(b: Builder, model: Saved, inputs: Sequence[Value | None]) -> list[Value | None]:
+    layers = {layer.name: layer for layer in model.children}
+    needs: dict[tuple[str, int], list[Reference]] = {}
+    for layer in model.children:
+        for number, call in enumerate(layer.calls):
+            _arguments(call, needs.setdefault((layer.name, number), []).append)
+    wanted = interface(model, "output")
+    # A nested model's calls count from 1 in some versions, and in Keras 3 only among the outputs.
+    first_call: dict[str, int] = {}
+    if model.is_keras_3:
+        nested = {name for name, layer in layers.items() if "input_layers" in layer.config}
+        wanted = [output._replace(call=max(output.call - (output.layer in nested), 0)) for output in wanted]
+    for reference in [*wanted, *leaves(list(needs.values()))]:
+        first_call[reference.layer] = min(reference.call, first_call.get(reference.layer, reference.call))
+
+    def key(reference: Reference) -> tuple[str, int]:
+        return reference.layer, reference.call - first_call.get(reference.layer, 0)
+
+    def resolve(reference: Reference) -> Value | None:
+        return results[key(reference)][reference.output]
+
+    results = {
+        (source.layer, 0): [value] for source, value in zip(interface(model, "input"), inputs, strict=True)
+    }
+    for name, number in _running_order(
+        {call: list(map(key, references)) for call, references in needs.items()}
+    ):
+        results[name, number] = call_layer(
+            b, Layer(layers[name], *_arguments(layers[name].calls[number], resolve))
+        )
+    return [resolve(output) for output in wanted]
+
+
+def _running_order(needs: dict[tuple[str, int], list[tuple[str, int]]]) -> list[tuple[str, int]]:
+    """The file's own order, unless a shared layer's later call is listed before its input is made."""
+    places = {call: place for place, call in enumerate(needs)}
+    if all(places.get(need, -1) < places[call] for call in needs for need in needs[call]):
+        return list(needs)
+    return [call for call in TopologicalSorter(needs).static_order() if call in needs]
