@@ -24,7 +24,7 @@ class TargetError(ValueError):
 def parse_size(size: str | int) -> int:
     """Bytes from `20480`, `20K`, `20 KiB` or `1.5MB`. A kilobyte is 1024 bytes, as in data sheets."""
     match = _SIZE.fullmatch(re.sub(r"(?<=\d)[,_](?=\d{3}(?!\d))", "", str(size).strip()))
-    if not match:
+    if not match or ("." in match[1] and not match[2]):
         raise TargetError(f"{size!r} is not a size; write it like 20480, 20K or 1.5M")
     return int(float(match[1]) * _UNITS[(match[2] or "").lower()])
 

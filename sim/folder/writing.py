@@ -76,9 +76,14 @@ def _swap(folder: Path, old: list[str], new: dict[str, bytes]) -> None:
             if not source.exists():
                 destination.rename(source)
         shutil.rmtree(stage)  # not if undoing failed: it would hold the only copy
+        _remove_empty_parents(folder, new)
         raise
     shutil.rmtree(stage)
-    for parent in sorted({parent for path in old for parent in Path(path).parents[:-1]}, reverse=True):
+    _remove_empty_parents(folder, old)
+
+
+def _remove_empty_parents(folder: Path, paths: Iterable[str]) -> None:
+    for parent in sorted({parent for path in paths for parent in Path(path).parents[:-1]}, reverse=True):
         with suppress(OSError):  # it has other files
             (folder / parent).rmdir()
 

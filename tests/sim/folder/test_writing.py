@@ -1,0 +1,88 @@
+from pathlib import Path
+
+import pytest
+
+from crumbc.compiler.errors import InputError
+from crumbc.sim.folder import write_folder
+
+FIRST = {"a.c": "one\n", "same.h": "same\n", "old/stale.bin": b"\0"}
+SECOND = {"a.c": "two\n", "same.h": "same\n", "new/b.c": "new\n"}
+
+
+def contents(folder):
+    return {
+        path.relative_to(folder).as_posix(): path.is_file() and path.read_bytes()
+        for path in folder.rglob("*")
+    }
+
+
+@pytest.fixture
+def out(tmp_path):
+    write_folder(tmp_path / "out", "compile", FIRST)
+    return tmp_path / "out"
+
+
+def test_a_second_write_replaces_only_what_the_first_wrote(out):
+    (out / "main.c").write_text("mine")
+    untouched = (out / "same.h").stat()
+    write_folder(out, "compile", SECOND)
+    found = contents(out)
+    del found[".crumbc.json"]
+    assert found == {
+        "a.c": b"two\n",
+        "same.h": b"same\n",
+        "new": False,
+        "new/b.c": b"new\n",
+        "main.c": b"mine",
+    }
+    assert (out / "same.h").stat().st_ino == untouched.st_ino
+
+
+@pytest.mark.parametrize(
+    ("path", "message"),
+    [
+        ("new/b.c", "did not write"),
+        ("new", "did not write"),
+        ("a.c", "changed"),
+        ("old/stale.bin", "changed"),
+    ],
+)
+def test_a_users_work_is_never_lost(out, path, message):
+    (out / path).parent.mkdir(exist_ok=True)
+    (out / path).write_text("mine")
+    before = contents(out)
+    with pytest.raises(InputError, match=message):
+        write_folder(out, "compile", SECOND)
+    assert contents(out) == before
+
+
+def test_line_endings_and_deleted_files_are_no_edits(out):
+    (out / "a.c").write_bytes(b"one\r\n")
+    (out / "same.h").unlink()
+    write_folder(out, "compile", SECOND)
+    assert (out / "a.c").read_text() + (out / "same.h").read_text() == "two\nsame\n"
+
+
+def test_another_jobs_folder_is_refused(out):
+    with pytest.raises(InputError, match="crumbc compile"):
+        write_folder(out, "compare", SECOND)
+
+
+def test_a_file_in_the_folders_place_is_refused(out):
+    with pytest.raises(InputError, match="is a file"):
+        write_folder(out / "a.c" / "below", "compile", SECOND)
+
+
+@pytest.mark.parametrize("failing", range(6))
+def test_a_failure_at_any_move_leaves_the_folder_as_it_was(out, monkeypatch, failing):
+    before, rename, moves = contents(out), Path.rename, iter(range(100))
+
+    def flaky(source, destination):
+        if next(moves) == failing:
+            raise OSError(28, "No space left on device")
+        return rename(source, destination)
+
+    monkeypatch.setattr(Path, "rename", flaky)
+    with pytest.raises(InputError, match="No space"):
+        write_folder(out, "compile", SECOND)
+    assert contents(out) == before
