@@ -119,12 +119,11 @@ def _stress(device: Device, code: Code, inputs: Inputs) -> list[Cost]:
 
     No single input can do that to every layer, so the sum of each call's slowest run is pessimistic.
     """
-    calls, tensors = code.program.calls, set(code.program.tensors.values())
-    touched = [[buffer for buffer in call.buffers if buffer in tensors] for call in calls]
+    calls = code.program.calls
 
     def run_on(pattern: Array) -> Cost:
         def overwrite(index: int) -> None:
-            for buffer in touched[index] if index < len(calls) else ():
+            for buffer in calls[index].tensors if index < len(calls) else ():
                 device.write(code.arena.offsets[buffer], pattern[: buffer.size])
 
         return device.run({name: values[0] for name, values in inputs.items()}, overwrite)[1]

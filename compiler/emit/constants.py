@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from crumbc.compiler.lower.program import At, Record, Symbol, Table, Value
+from crumbc.compiler.lower.program import At, Call, Record, Routine, Symbol, Table, Value
 from crumbc.compiler.memory import Arena
 
 _LINE = re.compile(r"(.{1,106}|[^\0]+)\0", re.DOTALL)
@@ -16,6 +16,7 @@ class Definition:
     name: str
     initializer: str
     table: Table | None = None
+    is_routine: bool = False
 
 
 def braced(items: Iterable[object]) -> str:
@@ -46,6 +47,9 @@ class Constants:
         taken, self._pending = self._pending, []
         return taken
 
+    def statement(self, call: Call, name: str) -> str:
+        return f"{call.function}({self.expression(call.record, name)}, bytes);"
+
     def expression(self, value: Value, name: str) -> str:
         """`value` in C. `name` is for a definition that this needs."""
         match value:
@@ -59,6 +63,9 @@ class Constants:
             case Record():
                 lines = "".join(f"    {field},\n" for field in self._fields(value.fields, name))
                 return "&" + self._define(Definition(value.ctype, name, "{\n" + lines + "}"))
+            case Routine():
+                lines = "".join(f"    {self.statement(c, f'{name}{i}')}\n" for i, c in enumerate(value.calls))
+                return self._define(Definition("void", name, "{\n" + lines + "}", is_routine=True))
             case dict():
                 return braced(self._fields(value, name)).replace("\n", "\n    ")
             case list():

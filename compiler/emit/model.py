@@ -70,9 +70,6 @@ def _headers(calls: list[Call]) -> list[str]:
 def _steps(calls: list[Call], constants: Constants, prefix: str) -> list[_Step]:
     steps = []
     for layer, group in groupby(enumerate(calls), lambda numbered: numbered[1].layer):
-        statements = [
-            f"{call.function}({constants.expression(call.record, f'{prefix}{index}')}, bytes);"
-            for index, call in group
-        ]
+        statements = [constants.statement(call, f"{prefix}{index}") for index, call in group]
         steps.append(_Step(layer, statements, constants.take_definitions()))
     return steps

@@ -2,23 +2,37 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 from crumbc.compiler.graph import IntGraph
 from crumbc.compiler.numerics.arrays import Array
 
+ALIGNMENT = 4
+
 
 @dataclass(eq=False)
 class Buffer:
-    """A word-aligned part of the arena. It lives from the first call that names it to the last."""
+    """A word-aligned part of the arena. Its bytes live from the call that fills them to their last use."""
 
     size: int
     """In bytes. A kernel that writes past its tensor raises this."""
     margin: int = 0
     """Bytes on either side that a kernel reads and ignores. They need only lie inside the arena."""
+    within: "At | None" = None
+    """For a view, its place in a buffer that is not a view itself."""
 
     def at(self, offset: int = 0) -> "At":
         return At(self, offset)
+
+    @property
+    def home(self) -> "At":
+        """Where it starts, in the buffer that the planner places."""
+        return self.within or self.at()
+
+    def view(self, offset: int, size: int) -> "Buffer":
+        assert offset % ALIGNMENT == 0
+        return Buffer(size, within=At(self.home.buffer, self.home.offset + offset))
 
 
 @dataclass(frozen=True)
@@ -54,12 +68,21 @@ class Record:
     fields: "dict[str, Value]"
 
 
-Value: TypeAlias = "int | At | Table | Symbol | Record | dict[str, Value] | list[Value]"
+@dataclass(frozen=True, eq=False)
+class Routine:
+    """Calls for a kernel to run; in C, a pointer to a function of the arena that makes them."""
+
+    calls: "list[Call]"
+
+
+Value: TypeAlias = "int | At | Table | Symbol | Record | Routine | dict[str, Value] | list[Value]"
 
 
 def walk(value: Value) -> Iterator[Value]:
     """A value and everything inside it, innermost first."""
     inner = value.fields if isinstance(value, Record) else value
+    if isinstance(value, Routine):
+        inner = [part for call in value.calls for part in (Symbol(call.function), call.record)]
     for part in inner.values() if isinstance(inner, dict) else inner if isinstance(inner, list) else ():
         yield from walk(part)
     yield value
@@ -86,8 +109,12 @@ class Call:
     function: str
     record: Record
     overlaps: tuple[Overlap, ...] = ()
+    tensors: tuple[Buffer, ...] = ()
+    """Those of its buffers that hold the layer's inputs and output. The rest are scratch."""
+    fresh: tuple[Buffer, ...] = ()
+    """Those whose earlier contents it has no use for."""
 
-    @property
+    @cached_property
     def buffers(self) -> list[Buffer]:
         return list(dict.fromkeys(value.buffer for value in walk(self.record) if isinstance(value, At)))
 
@@ -98,5 +125,8 @@ class Program:
     """The graph as it runs. Its inputs and outputs are the model's; inner tensors may have more channels."""
     calls: list[Call]
     tensors: dict[str, Buffer]
+    """Leaves out those that never exist as a whole."""
     reset: list[Call] = field(default_factory=list)
     """The calls that give the states their initial values."""
+    states: list[Buffer] = field(default_factory=list)
+    """The buffers that last from one run to the next."""

@@ -1,7 +1,8 @@
 """What a kernel's lowering is given."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import prod
 from typing import TypeAlias
 
 import numpy as np
@@ -21,10 +22,23 @@ class Operand:
     encoding: Encoding
     buffer: Buffer
 
+    @staticmethod
+    def new(shape: Shape, encoding: Encoding) -> "Operand":
+        return Operand(shape, encoding, Buffer(prod(shape) * encoding.dtype.itemsize))
+
+    @property
+    def count(self) -> int:
+        return prod(self.shape)
+
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        return self.count * self.encoding.dtype.itemsize
+
 
 @dataclass(frozen=True)
 class Site:
-    """One node of the integer graph, with its tensors."""
+    """One node of the integer graph with its tensors, or with one band of their rows."""
 
     graph: IntGraph
     node: Node[IntOp]
@@ -32,11 +46,40 @@ class Site:
     output: Operand
     frugal: bool = False
     """RAM is short: prefer a small scratch to speed."""
+    kernels: "tuple[Kernel, ...]" = ()
 
     def call(
         self, function: str, ctype: str, fields: dict[str, Value], overlaps: tuple[Overlap, ...] = ()
     ) -> Call:
         return Call(self.node.name, function, Record(ctype, fields), overlaps)
+
+    def with_node(self, node: Node[IntOp], inputs: tuple[Operand, ...], output: Operand) -> "Site":
+        return replace(self, node=node, inputs=inputs, output=output)
+
+    def lower(self) -> list[Call]:
+        """The calls of the first kernel that takes this site."""
+        return self.finish(next(calls for kernel in self.kernels if (calls := kernel(self)) is not None))
+
+    def finish(self, calls: list[Call]) -> list[Call]:
+        """Adds what the memory planner needs to know of a kernel's calls."""
+        sources = [operand.buffer for operand in self.inputs]
+        finished, filled = [], set(sources)
+        for call in calls:
+            fresh = tuple(buffer for buffer in call.buffers if buffer not in filled)
+            tensors = tuple(buffer for buffer in call.buffers if buffer in (*sources, self.output.buffer))
+            filled.update(fresh)
+            # A tensor that fills several inputs may be overwritten only if each of them allows it.
+            read = [source.home.buffer for source in sources]
+            allowed = [overlap.source.home.buffer for overlap in call.overlaps]
+            pairs = zip(call.overlaps, allowed, strict=True)
+            overlaps = tuple(overlap for overlap, home in pairs if allowed.count(home) >= read.count(home))
+            finished.append(replace(call, overlaps=overlaps, tensors=tensors, fresh=fresh))
+        return finished
+
+    def in_order(self, position: int = 0) -> Overlap:
+        """For a kernel that reads each element of this input, and then writes the same one of its output."""
+        source = self.inputs[position]
+        return Overlap(self.output.buffer, source.buffer, max(self.output.size - source.size, 0))
 
 
 def window_lead(site: Site, window: Window, pixels: int = 1, gathered: bool = False) -> int:

@@ -45,6 +45,10 @@ class IntAdd(Binary, IntOp):
     shift: int
     result: Encoding
 
+    @property
+    def rowwise(self) -> bool:
+        return True
+
     def run(self, *inputs: Array) -> Array:
         a, b = (x.astype(np.int32) for x in aligned(NUMPY, *inputs))
         total = a * self.multipliers[0] + b * self.multipliers[1] + self.bias

@@ -49,6 +49,10 @@ class IntAffine(IntOp):
     shift: int
     result: Encoding
 
+    @property
+    def rowwise(self) -> bool:
+        return self.bias.shape[-1:] in ((), (self.bias.size,))
+
     def shape(self, *inputs: Shape) -> Shape:
         return common_shape(inputs[0], self.bias.shape)
 

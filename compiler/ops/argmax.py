@@ -39,6 +39,10 @@ class ArgMax(Op):
 class IntArgMax(IntOp):
     result: Encoding
 
+    @property
+    def rowwise(self) -> bool:
+        return True
+
     def shape(self, *inputs: Shape) -> Shape:
         return (*inputs[0][:-1], 1)
 

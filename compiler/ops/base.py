@@ -8,7 +8,7 @@ source model's rank; arrays carry one more axis in front, which counts samples.
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -35,6 +35,14 @@ class Operator(ABC):
 
 class IntOp(Operator):
     """An operator of the integer graph. It knows no target."""
+
+    transient: ClassVar[bool] = False
+    """Its output is a larger copy of its input, and should exist only a band of rows at a time."""
+
+    @property
+    def rowwise(self) -> bool:
+        """Whether it can run on any band of rows, each output row needing only that row of the inputs."""
+        return False
 
     @abstractmethod
     def run(self, *inputs: Array) -> Array:

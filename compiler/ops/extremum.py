@@ -35,6 +35,10 @@ class Extremum(_Choosing, Op):
 class IntExtremum(_Choosing, IntOp):
     rescales: tuple[Rescale, ...]
 
+    @property
+    def rowwise(self) -> bool:
+        return True
+
     def run(self, *inputs: Array) -> Array:
         pairs = zip(self.rescales, aligned(NUMPY, *inputs), strict=True)
         return NUMPY.apply(self.kind, *(rescale(x) for rescale, x in pairs))

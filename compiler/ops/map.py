@@ -88,6 +88,10 @@ class IntMap(IntOp):
 
     table: Array
 
+    @property
+    def rowwise(self) -> bool:
+        return True
+
     def shape(self, *inputs: Shape) -> Shape:
         return inputs[0]
 
@@ -122,6 +126,10 @@ class IntCurve(IntOp):
     @property
     def kind(self) -> str:
         return "map"
+
+    @property
+    def rowwise(self) -> bool:
+        return True
 
     def shape(self, *inputs: Shape) -> Shape:
         return inputs[0]

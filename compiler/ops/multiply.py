@@ -47,6 +47,10 @@ class IntMultiply(Binary, IntOp):
     drop: int
     rescale: Rescale
 
+    @property
+    def rowwise(self) -> bool:
+        return True
+
     def run(self, *inputs: Array) -> Array:
         a, b = (
             x.astype(np.int64) - zero for x, zero in zip(aligned(NUMPY, *inputs), self.zeros, strict=True)

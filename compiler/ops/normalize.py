@@ -75,6 +75,6 @@ class IntNormalize(IntOp):
         else:
             rows -= (self.source.zero - low) * magnify
         squares = (rows * rows).sum(1) + self.epsilon
-        factors = np.array([[min(self.gain // isqrt(total << 14), 2**31 - 1)] for total in squares.tolist()])
+        factors = np.array([[min(self.gain // isqrt(total << 14), 2**30)] for total in squares.tolist()])
         steps = ((rows * factors + 2**15) >> 16) + self.result.zero
         return self.result.saturate(steps).reshape(inputs[0].shape)

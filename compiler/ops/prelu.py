@@ -47,6 +47,10 @@ class IntPRelu(IntOp):
     shift: int
     result: Encoding
 
+    @property
+    def rowwise(self) -> bool:
+        return self.below.shape[-1:] in ((), (self.below.size,))
+
     def shape(self, *inputs: Shape) -> Shape:
         return common_shape(inputs[0], self.below.shape)
 

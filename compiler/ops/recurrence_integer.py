@@ -99,6 +99,8 @@ class IntRecurrence(Looping, IntOp):
     hidden_to_product: Rescale
     initial: tuple[Rescale, ...]  # from the inputs to the hidden state and the cell
     final: tuple[Rescale, ...]  # from those to the output
+    projection: IntConv | None = None
+    """The dense layer in front, where lowering has made it part of each step."""
 
     @property
     def units(self) -> int:
@@ -114,7 +116,17 @@ class IntRecurrence(Looping, IntOp):
         parts = [{name: getattr(matrix, name)[rows] for name in by_row} for rows in np.s_[:first, first:]]
         return [replace(self.product, matrix=replace(matrix, **part)) for part in parts]
 
+    def shape(self, *inputs: Shape) -> Shape:
+        return super().shape(self.projection.shape(inputs[0]) if self.projection else inputs[0], *inputs[1:])
+
+    def macs(self, *inputs: Shape) -> int:
+        if self.projection:
+            return self.projection.macs(inputs[0]) + super().macs(self.projection.shape(inputs[0]))
+        return super().macs(*inputs)
+
     def run(self, *inputs: Array) -> Array:
+        if self.projection:
+            inputs = (self.projection.run(inputs[0]), *inputs[1:])
         sequences, states = self.unpack(NUMPY, inputs)
         zeros = np.zeros((*sequences.shape[:2], self.units), np.int16)
         hidden, cell = (*(rescale(x) for rescale, x in zip(self.initial, states, strict=True)), zeros, zeros)[

@@ -47,6 +47,10 @@ class IntSoftmax(IntOp):
         """How far below the maximum a value has to be for its power to vanish."""
         return -(-_VANISHED // self.rate)
 
+    @property
+    def rowwise(self) -> bool:
+        return True
+
     def shape(self, *inputs: Shape) -> Shape:
         return inputs[0]
 

@@ -1,5 +1,14 @@
 """Lowerings of the operators other than convolution. Every core shares them."""
 
+from crumbc.compiler.lower.layers import elementwise, map, pool, rearrange, recurrence, resize, rows
 from crumbc.compiler.lower.site import Kernel
 
-KERNELS: tuple[Kernel, ...] = ()
+KERNELS: tuple[Kernel, ...] = (
+    elementwise.lower,
+    map.lower,
+    pool.lower,
+    rearrange.lower,
+    recurrence.lower,
+    resize.lower,
+    rows.lower,
+)

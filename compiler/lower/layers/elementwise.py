@@ -1,0 +1,118 @@
+"""Lowers arithmetic with broadcasting to the kernels of `crumb_elementwise.h`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from crumbc.compiler.lower.layers.blocks import Block, block_table, broadcast_block
+from crumbc.compiler.lower.layers.scaling import scaling
+from crumbc.compiler.lower.program import Call, Overlap, Table, Value
+from crumbc.compiler.lower.site import Operand, Site
+from crumbc.compiler.numerics.arrays import Array
+from crumbc.compiler.ops import IntAdd, IntAffine, IntExtremum, IntMultiply, IntPRelu
+from crumbc.compiler.ops.rescale import Rescale
+
+_FAST_VARIANTS = {
+    "add": ("8_dense", "8_fixed", "16_dense"),
+    "multiply": ("8_dense", "8_fixed", "16_dense"),
+    "requantize": ("8_dense",),
+    "affine": ("8_fixed",),
+    "prelu": ("8_fixed",),
+}
+
+
+def lower(site: Site) -> list[Call] | None:
+    match op := site.node.op:
+        case IntAdd():
+            # The kernels are fastest when it is the second input that broadcasts.
+            order = -1 if site.inputs[0].count < site.inputs[1].count else 1
+            first, second = op.multipliers[::order]
+            terms = {"a_multiplier": first, "b_multiplier": second, "bias": op.bias, "shift": op.shift}
+            return [_binary(replace(site, inputs=site.inputs[::order]), "add", terms)]
+        case IntMultiply():
+            order = -1 if site.inputs[0].count < site.inputs[1].count and not op.halve else 1
+            first, second = op.zeros[::order]
+            terms = {"a_zero": first, "b_zero": second, "halve": op.halve, "drop": op.drop}
+            return [
+                _binary(replace(site, inputs=site.inputs[::order]), "multiply", terms | _terms(op.rescale))
+            ]
+        case IntAffine() if op.bias.size == 1:
+            rescale = Rescale(op.multiplier.item(), op.bias.item(), op.shift, op.result)
+            block = broadcast_block(site.output.shape, site.inputs[0].shape, ())
+            return [requantize(site, site.inputs[0], [block], rescale, (site.in_order(),))]
+        case IntAffine():
+            return [_with_constants(site, "affine", {"shift": op.shift}, op.multiplier, op.bias)]
+        case IntPRelu():
+            terms = {"a_zero": op.zero, "a_multiplier": op.above, "bias": op.bias, "shift": op.shift}
+            return [_with_constants(site, "prelu", terms, op.below)]
+        case IntExtremum():
+            block = broadcast_block(
+                site.output.shape, *(source.shape for source in site.inputs)
+            ).along_longest()
+            fields = _tensors(site, site.inputs, [block]) | {"maximum": op.maximum}
+            fields |= {"a_scaling": scaling(op.rescales[0]), "b_scaling": scaling(op.rescales[1])}
+            return [site.call("crumb_extremum", "crumb_extremum_layer", fields, _overlaps(site, block))]
+    return None
+
+
+def requantize(
+    site: Site, source: Operand, blocks: Sequence[Block], rescale: Rescale, overlaps: tuple[Overlap, ...]
+) -> Call:
+    """Copies blocks of `source` into the output, changing their encoding."""
+    layout = "dense" if all(block.row[1:3] == (1, 1) for block in blocks) else ""
+    return _call(
+        site, "requantize", layout, [source], blocks, {"arithmetic": dict(_terms(rescale))}, overlaps
+    )
+
+
+def _terms(rescale: Rescale) -> dict[str, int]:
+    return {"a_multiplier": rescale.multiplier, "bias": rescale.bias, "shift": rescale.shift}
+
+
+def _binary(site: Site, operation: str, terms: dict[str, int]) -> Call:
+    block = broadcast_block(site.output.shape, *(source.shape for source in site.inputs)).along_longest()
+    layout = "dense" if block.row[1:] == (1, 1, 1) else "fixed" if block.row.b == 0 else ""
+    return _call(
+        site, operation, layout, site.inputs, [block], {"arithmetic": dict(terms)}, _overlaps(site, block)
+    )
+
+
+def _with_constants(site: Site, operation: str, terms: dict[str, int], *constants: Array) -> Call:
+    block = broadcast_block(site.output.shape, site.inputs[0].shape, constants[0].shape).along_longest()
+    table = Table(np.stack(constants, -1).astype(np.int32).ravel())
+    fields: dict[str, Value] = {"constants": table, "arithmetic": dict(terms)}
+    layout = "fixed" if block.row.b == 0 else ""
+    return _call(site, operation, layout, site.inputs, [block], fields, _overlaps(site, block))
+
+
+def _call(
+    site: Site,
+    operation: str,
+    layout: str,
+    sources: Sequence[Operand],
+    blocks: Sequence[Block],
+    fields: dict[str, Value],
+    overlaps: tuple[Overlap, ...],
+) -> Call:
+    width, *other_widths = {operand.encoding.bits for operand in (*sources, site.output)}
+    fast = not other_widths and f"{width}_{layout}" in _FAST_VARIANTS[operation]
+    function = f"crumb_{operation}_{width}_{layout}" if fast else f"crumb_{operation}"
+    return site.call(function, "crumb_elementwise_layer", _tensors(site, sources, blocks) | fields, overlaps)
+
+
+def _tensors(site: Site, sources: Sequence[Operand], blocks: Sequence[Block]) -> dict[str, Value]:
+    fields: dict[str, Value] = {"blocks": block_table(blocks)}
+    for name, operand in (("a", sources[0]), ("b", sources[-1]), ("out", site.output)):
+        fields |= {name: operand.buffer.at(), f"{name}_bits": operand.encoding.bits}
+    return fields
+
+
+def _overlaps(site: Site, block: Block) -> tuple[Overlap, ...]:
+    output, overlaps = site.output, []
+    for position, source in enumerate(site.inputs):
+        if source.count == output.count and block.row.out == 1:
+            overlaps.append(site.in_order(position))
+        elif source.count == output.count and source.size == output.size:
+            overlaps.append(Overlap(output.buffer, source.buffer, exact=True))
+    return tuple(overlaps)

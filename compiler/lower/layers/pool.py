@@ -1,0 +1,90 @@
+"""Lowers pools to `crumb_pool.h`, and the mean of a whole image to `crumb_mean.h`."""
+
+from math import prod
+
+import numpy as np
+
+from crumbc.compiler.lower.program import Buffer, Call, Overlap, Table, Value
+from crumbc.compiler.lower.site import Site, window_lead
+from crumbc.compiler.numerics.encoding import Encoding
+from crumbc.compiler.numerics.window import Shape, Window, as_image
+from crumbc.compiler.ops import IntAveragePool, IntMaxPool, IntOp
+
+_LANE_TAPS = 256  # the sum of this many bytes fits a 16-bit lane
+
+
+def lower(site: Site) -> list[Call] | None:
+    op, source = site.node.op, site.inputs[0]
+    if not isinstance(op, IntMaxPool | IntAveragePool):
+        return None
+    if is_whole_mean(op, source.shape, source.encoding):
+        return [mean(site, sums_for(source.shape), first=True, last=True)]
+
+    (height, width, channels), (rows, columns, _) = as_image(source.shape), as_image(site.output.shape)
+    pixel = channels * source.encoding.dtype.itemsize
+    fields: dict[str, Value] = {
+        "down": _sliding(op.window, 0, height, rows, width * pixel),
+        "across": _sliding(op.window, 1, width, columns, pixel),
+        "in": source.buffer.at(),
+        "out": site.output.buffer.at(),
+        "channels": channels,
+        "in_bits": source.encoding.bits,
+        "out_bits": site.output.encoding.bits,
+    }
+    in_words = source.encoding.bits == site.output.encoding.bits == 8 and channels % 4 == 0
+    if isinstance(op, IntMaxPool):
+        few = {(1, 2): "pairs", (2, 1): "pairs", (2, 2): "squares"}
+        variant = "words" if op.window.is_padded else few.get(op.window.kernel, "words")
+        function = f"crumb_max_pool_{variant}" if in_words else "crumb_max_pool"
+    else:
+        in_words &= prod(op.window.kernel) <= _LANE_TAPS
+        function = "crumb_average_pool_words" if in_words else "crumb_average_pool"
+        fields |= {"multipliers": Table(op.multipliers.astype(np.int32)), "by_count": len(op.multipliers) > 1}
+        fields |= {"bias": op.bias, "in_zero": op.zero, "drop": op.drop, "shift": op.shift}
+    overlap = Overlap(site.output.buffer, source.buffer, window_lead(site, op.window))
+    return [site.call(function, "crumb_pool_layer", fields, (overlap,))]
+
+
+def _sliding(window: Window, axis: int, size: int, outputs: int, unit: int) -> dict[str, Value]:
+    """The fields of a `crumb_sliding`, for an axis whose places are `unit` bytes apart."""
+    return {
+        "outputs": outputs,
+        "taps": window.kernel[axis],
+        "size": size * unit,
+        "stride": window.stride[axis] * unit,
+        "dilation": window.dilation[axis] * unit,
+        "padding": window.padding[axis][0] * unit,
+    }
+
+
+def is_whole_mean(op: IntOp, shape: Shape, encoding: Encoding) -> bool:
+    """Whether `mean` can run this operator on such an input."""
+    covers = (
+        isinstance(op, IntAveragePool) and op.window.kernel == as_image(shape)[:2] and not op.window.is_padded
+    )
+    return covers and encoding.bits == 8 and shape[-1] % 4 == 0
+
+
+def sums_for(shape: Shape) -> Buffer:
+    return Buffer(4 * shape[-1])
+
+
+def mean(site: Site, sums: Buffer, first: bool, last: bool) -> Call:
+    """Adds the input, which may be one band of the image, to `sums`; after the last, writes the means."""
+    op, source = site.node.op, site.inputs[0]
+    assert isinstance(op, IntAveragePool)
+    fields: dict[str, Value] = {
+        "scaling": {"multiplier": int(op.multipliers[0]), "bias": op.bias, "shift": op.shift},
+        "offset": op.zero * prod(op.window.kernel),
+        "in": source.buffer.at(),
+        "out": site.output.buffer.at() if last else 0,
+        "sums": sums.at(),
+        "pixels": prod(source.shape[:-1]),
+        "channels": source.shape[-1],
+        "drop": op.drop,
+        "out_bits": site.output.encoding.bits,
+        "first": first,
+        "last": last,
+    }
+    overlap = Overlap(site.output.buffer, source.buffer, -source.size)  # every read precedes every write
+    return site.call("crumb_mean", "crumb_mean_layer", fields, (overlap,) if last else ())

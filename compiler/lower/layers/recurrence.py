@@ -1,0 +1,145 @@
+"""Lowers an LSTM or a GRU to a loop, whose matrix products run on the core's own dense kernels."""
+
+from collections import defaultdict
+from dataclasses import replace
+from math import prod
+
+import numpy as np
+
+from crumbc.compiler.graph import IntGraph, Node
+from crumbc.compiler.lower.layers.scaling import scaling
+from crumbc.compiler.lower.program import Buffer, Call, Routine, Table, Value
+from crumbc.compiler.lower.site import Operand, Site
+from crumbc.compiler.numerics.arrays import Array
+from crumbc.compiler.numerics.encoding import Encoding
+from crumbc.compiler.numerics.window import Window
+from crumbc.compiler.ops import IntAdd, IntAffine, IntConv, IntOp, IntRecurrence, IntReshape
+
+
+def fuse_projections(graph: IntGraph) -> IntGraph:
+    """Moves the dense layer in front of each loop into it, so that its whole output never sits in RAM."""
+    nodes, encodings = {node.name: [node] for node in graph.nodes}, dict(graph.encodings)
+    for node in graph.nodes:
+        if isinstance(node.op, IntRecurrence) and (chain := _projection(graph, node)):
+            dense, steps = chain[-1], f"{node.name}/steps"
+            assert isinstance(dense.op, IntConv)
+            shape = (*graph.shapes[node.inputs[0]][:-1], dense.op.in_channels)
+            loop = Node(node.name, replace(node.op, projection=dense.op), (steps, *node.inputs[1:]))
+            nodes |= {link.name: [] for link in chain}
+            nodes[node.name] = [Node(steps, IntReshape(shape), dense.inputs), loop]
+            encodings[steps] = dense.op.source
+    return replace(
+        graph, nodes=tuple(node for group in nodes.values() for node in group), encodings=encodings
+    )
+
+
+def _projection(graph: IntGraph, loop: Node[IntOp]) -> list[Node[IntOp]]:
+    """The nodes from a loop's input back to a dense layer that serves it alone, or none."""
+    chain, tensor = [], loop.inputs[0]
+    while (node := graph.writers.get(tensor)) and graph.sole_reader(tensor):
+        chain.append(node)
+        if isinstance(node.op, IntConv):
+            is_dense = node.op.window == Window() and node.op.groups == len(node.inputs) == 1
+            gives_steps = (
+                node.op.out_channels == graph.shapes[loop.inputs[0]][-1] and node.op.result.bits == 16
+            )
+            return chain if is_dense and gives_steps else []
+        if not isinstance(node.op, IntReshape):
+            break
+        tensor = node.inputs[0]
+    return []
+
+
+def lower(site: Site) -> list[Call] | None:
+    op, source = site.node.op, site.inputs[0]
+    if not isinstance(op, IntRecurrence):
+        return None
+    step = Operand.new(source.shape[-1:], source.encoding)
+    operand = Operand.new((op.units,), op.product.source)
+    steps = _Steps(site)
+    if op.projection:
+        projected = steps.add(op.projection, op.projection.result, step)
+    elif source.encoding.bits == 8:
+        wide = replace(source.encoding, bits=16)
+        projected = steps.add(IntAffine(np.array(1), np.array(0), 0, wide), wide, step)
+    else:
+        projected = step
+    first, *after_reset = op.products
+    products = steps.add(first, first.result, operand)
+    fields: dict[str, Value] = {"multiply": steps.take()}
+    for matrix in after_reset:
+        fields["reset_products"] = steps.add(matrix, matrix.result, operand).buffer.at()
+        fields["multiply_reset"] = steps.take()
+    fields |= {
+        "gate": _gate(op.gate_sum, op.gate_points),
+        "activation": _gate(op.activation_sum, op.activation_points),
+        "hidden": _state(site, op, 0),
+        **({"cell": _state(site, op, 1)} if op.cell == "lstm" else {}),
+        "cell_to_activation": scaling(op.cell_to_activation),
+        "hidden_to_operand": scaling(op.hidden_to_product),
+        "in": source.buffer.at(),
+        "out": site.output.buffer.at(),
+        "step": step.buffer.at(),
+        "projected": projected.buffer.at(),
+        "products": products.buffer.at(),
+        "operand": operand.buffer.at(),
+        "sequences": prod(source.shape[:-2]),
+        "steps": source.shape[-2],
+        "step_size": step.size,
+        "units": op.units,
+        "cell_limit": op.cell_limit,
+        "cell_bits": op.cell_bits,
+        "reverse": op.reverse,
+        "sequence": op.sequence,
+        "with_cell": op.with_cell,
+        "out_bits": site.output.encoding.bits,
+        "output_is_operand": op.final[0] == op.hidden_to_product,
+    }
+    return [site.call(f"crumb_{op.cell}", "crumb_recurrence_layer", fields)]
+
+
+class _Steps:
+    """Collects the layers that run inside a loop. They run one after another, and so share their scratch."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._calls: list[Call] = []
+        self._scratch: defaultdict[int, Buffer] = defaultdict(lambda: Buffer(0))
+
+    def add(self, op: IntOp, result: Encoding, source: Operand) -> Operand:
+        output = Operand.new(op.shape(source.shape), result)
+        calls = self._site.with_node(
+            replace(self._site.node, op=op, inputs=self._site.node.inputs[:1]), (source,), output
+        ).lower()
+        scratch = {buffer: None for call in calls for buffer in call.buffers if buffer not in call.tensors}
+        for rank, buffer in enumerate(sorted(scratch, key=lambda buffer: -buffer.size)):
+            buffer.within = self._scratch[rank].at()
+        self._calls += calls
+        return output
+
+    def take(self) -> Routine:
+        calls, self._calls = self._calls, []
+        return Routine(calls)
+
+
+def _gate(total: IntAdd, points: Array) -> dict[str, Value]:
+    first, second = total.multipliers
+    return {
+        "points": Table(points),
+        "input": first,
+        "product": second,
+        "bias": total.bias,
+        "shift": total.shift,
+    }
+
+
+def _state(site: Site, op: IntRecurrence, position: int) -> dict[str, Value]:
+    """The fields of a `crumb_state`: the hidden state at position 0, and the cell at 1."""
+    fields: dict[str, Value] = {"values": Buffer(2 * op.units).at()}
+    if position < len(op.initial):
+        initial = site.inputs[1 + position]
+        fields["from_initial"] = scaling(op.initial[position])
+        fields |= {"initial": initial.buffer.at(), "initial_bits": initial.encoding.bits}
+    if position < len(op.final):
+        fields["to_output"] = scaling(op.final[position])
+    return fields

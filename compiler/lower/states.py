@@ -1,0 +1,39 @@
+"""The calls that give a model's states their initial values, and their new ones after each run."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from crumbc.compiler.graph import IntGraph, Node
+from crumbc.compiler.lower.layers import rearrange
+from crumbc.compiler.lower.program import Call
+from crumbc.compiler.lower.site import Operand, Site
+from crumbc.compiler.ops import IntReshape, Rearrange
+
+
+def reset_calls(graph: IntGraph, operands: Mapping[str, Operand]) -> list[Call]:
+    calls = []
+    for name, state in graph.states.items():
+        site = Site(graph, Node(name, IntReshape(state.initial.shape), ()), (), operands[name])
+        calls += rearrange.constants(site, np.arange(state.initial.size), state.initial.ravel())
+    return calls
+
+
+def update_calls(graph: IntGraph, operands: Mapping[str, Operand]) -> tuple[list[Call], dict[str, Operand]]:
+    """The calls, and the results that they first move out of the states' way, in their new places."""
+    homes = {operands[name].buffer for name in graph.states}
+    calls, moved = [], {}
+    for name in sorted(graph.results):
+        if (result := operands[name]).buffer.home.buffer in homes:
+            moved[name] = Operand.new(result.shape, result.encoding)
+            calls += _copy(graph, name, result, moved[name])
+    for name, state in graph.states.items():
+        calls += _copy(graph, name, moved.get(state.update, operands[state.update]), operands[name])
+    return calls, moved
+
+
+def _copy(graph: IntGraph, name: str, source: Operand, target: Operand) -> list[Call]:
+    op = Rearrange(*Rearrange.positions(source.shape)).to_integer(
+        [source.encoding], target.encoding, [source.shape]
+    )
+    return Site(graph, Node(name, op, (name,)), (source,), target, kernels=(rearrange.lower,)).lower()

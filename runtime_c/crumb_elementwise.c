@@ -1,0 +1,175 @@
+#include "crumb_elementwise.h"
+
+/* `run` is written once, and each function below fixes some of its choices so that the compiler drops them.
+ */
+typedef enum { ADD, MULTIPLY, REQUANTIZE, AFFINE, PRELU } operation;
+typedef enum { STRIDED, DENSE, FIXED } layout;
+#define ANY_WIDTH 0
+
+/* The second operand. An affine map has two constants; everything else has one value at most. */
+typedef struct {
+    int32_t value, bias;
+} operand;
+
+CRUMB_INLINE operand second(operation kind, const CRUMB_ROM int32_t *constants, const uint8_t *tensor,
+                            int32_t index, unsigned bits)
+{
+    operand b = {0, 0};
+    if (kind == AFFINE)
+        b.value = constants[2 * index], b.bias = constants[2 * index + 1];
+    else if (kind == PRELU)
+        b.value = constants[index];
+    else if (kind != REQUANTIZE)
+        b.value = crumb_load(tensor, (uint32_t)index, bits);
+    return b;
+}
+
+CRUMB_INLINE int32_t combine(operation kind, unsigned bits, crumb_arithmetic with, int32_t a, operand b)
+{
+    switch (kind) {
+    case ADD:
+        return a * with.a_multiplier + (b.value * with.b_multiplier + with.bias);
+    case MULTIPLY:
+        a -= with.a_zero;
+        if (bits == 8)
+            return a * ((b.value - with.b_zero) * with.a_multiplier) + with.bias;
+        a = a * ((b.value - with.b_zero) >> with.halve) >> with.drop;
+        return (a < -65536 ? -65536 : a > 65535 ? 65535 : a) * with.a_multiplier + with.bias;
+    case AFFINE:
+        return a * b.value + b.bias;
+    case PRELU:
+        a -= with.a_zero;
+        return a * (a < 0 ? b.value : with.a_multiplier) + with.bias;
+    default:
+        return a * with.a_multiplier + with.bias;
+    }
+}
+
+CRUMB_INLINE void run(const CRUMB_ROM crumb_elementwise_layer *layer, uint8_t *arena, operation kind,
+                      unsigned bits, layout steps)
+{
+    unsigned a_bits = bits ? bits : layer->a_bits, b_bits = bits ? bits : layer->b_bits;
+    unsigned out_bits = bits ? bits : layer->out_bits;
+    int32_t a_size = (int32_t)a_bits / 8, b_size = (int32_t)b_bits / 8, out_size = (int32_t)out_bits / 8;
+    crumb_walk walk;
+
+    for (crumb_walk_start(&walk, layer->blocks); crumb_walk_next(&walk);) {
+        const crumb_arithmetic with = layer->arithmetic;
+        const CRUMB_ROM int32_t *constants = layer->constants;
+        const uint8_t *a = arena + layer->a + walk.a * a_size, *b = arena + layer->b;
+        uint8_t *out = arena + layer->out + walk.out * out_size;
+        int32_t count = walk.row->count, index = walk.b;
+
+        if (steps == DENSE) {
+            const uint8_t *end = a + (count & ~1) * a_size;
+            for (b += index * b_size; a != end; a += 2 * a_size, b += 2 * b_size, out += 2 * out_size) {
+                int32_t x = combine(kind, bits, with, crumb_load(a, 0, bits), second(kind, 0, b, 0, bits));
+                int32_t y = combine(kind, bits, with, crumb_load(a, 1, bits), second(kind, 0, b, 1, bits));
+                crumb_store(out, 0, bits, x >> with.shift);
+                crumb_store(out, 1, bits, y >> with.shift);
+            }
+            if (count & 1) {
+                int32_t x = combine(kind, bits, with, crumb_load(a, 0, bits), second(kind, 0, b, 0, bits));
+                crumb_store(out, 0, bits, x >> with.shift);
+            }
+        } else {
+            int32_t a_step = walk.row->a * a_size, b_step = walk.row->b, out_step = walk.row->out * out_size;
+            for (operand other = second(kind, constants, b, index, b_bits);; a += a_step, out += out_step) {
+                int32_t x = combine(kind, bits, with, crumb_load(a, 0, a_bits), other);
+                crumb_store(out, 0, out_bits, x >> with.shift);
+                if (!--count)
+                    break;
+                if (steps != FIXED)
+                    other = second(kind, constants, b, index += b_step, b_bits);
+            }
+        }
+    }
+}
+
+CRUMB_SHARED void crumb_add(const CRUMB_ROM crumb_elementwise_layer *layer, uint8_t *arena)
+{
+    run(layer, arena, ADD, ANY_WIDTH, STRIDED);
+}
+
+CRUMB_SHARED void crumb_add_8_dense(const CRUMB_ROM crumb_elementwise_layer *layer, uint8_t *arena)
+{
+    run(layer, arena, ADD, 8, DENSE);
+}
+
+CRUMB_SHARED void crumb_add_8_fixed(const CRUMB_ROM crumb_elementwise_layer *layer, uint8_t *arena)
+{
+    run(layer, arena, ADD, 8, FIXED);
+}
+
+CRUMB_SHARED void crumb_add_16_dense(const CRUMB_ROM crumb_elementwise_layer *layer, uint8_t *arena)
+{
+    run(layer, arena, ADD, 16, DENSE);
+}
+
+CRUMB_SHARED void crumb_multiply(const CRUMB_ROM crumb_elementwise_layer *layer, uint8_t *arena)
+{
+    run(layer, arena, MULTIPLY, ANY_WIDTH, STRIDED);
+}
+
+CRUMB_SHARED void crumb_multiply_8_dense(const CRUMB_ROM crumb_elementwise_layer *layer, uint8_t *arena)
+{
+    run(layer, arena, MULTIPLY, 8, DENSE);
+}
+
+CRUMB_SHARED void crumb_multiply_8_fixed(const CRUMB_ROM crumb_elementwise_layer *layer, uint8_t *arena)
+{
+    run(layer, arena, MULTIPLY, 8, FIXED);
+}
+
+CRUMB_SHARED void crumb_multiply_16_dense(const CRUMB_ROM crumb_elementwise_layer *layer, uint8_t *arena)
+{
+    run(layer, arena, MULTIPLY, 16, DENSE);
+}
+
+CRUMB_SHARED void crumb_requantize(const CRUMB_ROM crumb_elementwise_layer *layer, uint8_t *arena)
+{
+    run(layer, arena, REQUANTIZE, ANY_WIDTH, STRIDED);
+}
+
+CRUMB_SHARED void crumb_requantize_8_dense(const CRUMB_ROM crumb_elementwise_layer *layer, uint8_t *arena)
+{
+    run(layer, arena, REQUANTIZE, 8, DENSE);
+}
+
+CRUMB_SHARED void crumb_affine(const CRUMB_ROM crumb_elementwise_layer *layer, uint8_t *arena)
+{
+    run(layer, arena, AFFINE, ANY_WIDTH, STRIDED);
+}
+
+CRUMB_SHARED void crumb_affine_8_fixed(const CRUMB_ROM crumb_elementwise_layer *layer, uint8_t *arena)
+{
+    run(layer, arena, AFFINE, 8, FIXED);
+}
+
+CRUMB_SHARED void crumb_prelu(const CRUMB_ROM crumb_elementwise_layer *layer, uint8_t *arena)
+{
+    run(layer, arena, PRELU, ANY_WIDTH, STRIDED);
+}
+
+CRUMB_SHARED void crumb_prelu_8_fixed(const CRUMB_ROM crumb_elementwise_layer *layer, uint8_t *arena)
+{
+    run(layer, arena, PRELU, 8, FIXED);
+}
+
+CRUMB_SHARED void crumb_extremum(const CRUMB_ROM crumb_extremum_layer *layer, uint8_t *arena)
+{
+    const crumb_extremum_layer self = *layer;
+    crumb_walk walk;
+
+    for (crumb_walk_start(&walk, self.blocks); crumb_walk_next(&walk);) {
+        crumb_axis row = *walk.row;
+        for (int32_t i = 0; i < row.count; i++) {
+            int32_t a = crumb_load(arena + self.a, (uint32_t)(walk.a + i * row.a), self.a_bits);
+            int32_t b = crumb_load(arena + self.b, (uint32_t)(walk.b + i * row.b), self.b_bits);
+            a = crumb_rescale(self.a_scaling, a);
+            b = crumb_rescale(self.b_scaling, b);
+            crumb_store(arena + self.out, (uint32_t)(walk.out + i * row.out), self.out_bits,
+                        (a > b) == self.maximum ? a : b);
+        }
+    }
+}

@@ -1,0 +1,195 @@
+#include "crumb_pool.h"
+#include "crumb_arch.h"
+#include "crumb_mean.h"
+
+/* The greater of each of four pairs of bytes. */
+CRUMB_INLINE uint32_t greater_bytes(uint32_t a, uint32_t b)
+{
+#ifdef CRUMB_ARM_DSP
+    __asm__("uqsub8 %0, %0, %1" : "+r"(a) : "r"(b));
+    return a + b;
+#else
+    /* The mean of a and ~b has its top bit set where a > b. */
+    uint32_t differ = a ^ b, mean = (a & differ) + (~differ >> 1 & 0x7F7F7F7Fu);
+    uint32_t wins = mean >> 7 & 0x01010101u;
+    return b ^ (differ & ((wins << 8) - wins));
+#endif
+}
+
+CRUMB_INLINE uint32_t word_at(const uint8_t *at) { return *(const crumb_word *)at; }
+
+/* The part of a window that lies inside the image. */
+typedef struct {
+    const uint8_t *corner;
+    int32_t rows, columns;
+} window;
+
+/* The number of an output's taps that are inside. Moves `corner` to the first of them. */
+CRUMB_INLINE int32_t taps_inside(const CRUMB_ROM crumb_sliding *sliding, int32_t output,
+                                 const uint8_t **corner)
+{
+    int32_t first = output * sliding->stride - sliding->padding, taps = sliding->taps;
+
+    for (; first < 0; first += sliding->dilation)
+        taps--;
+    while (first + (taps - 1) * sliding->dilation >= sliding->size)
+        taps--;
+    *corner += first;
+    return taps;
+}
+
+typedef void pixel_function(const CRUMB_ROM crumb_pool_layer *layer, const window *taps, uint8_t *out);
+
+static void slide(const CRUMB_ROM crumb_pool_layer *layer, uint8_t *arena, pixel_function *pixel)
+{
+    uint8_t *out = arena + layer->out;
+    window taps;
+
+    for (int32_t y = 0; y < layer->down.outputs; y++) {
+        const uint8_t *line = arena + layer->in;
+        taps.rows = taps_inside(&layer->down, y, &line);
+        for (int32_t x = 0; x < layer->across.outputs; x++, out += layer->channels * (layer->out_bits / 8u)) {
+            taps.corner = line;
+            taps.columns = taps_inside(&layer->across, x, &taps.corner);
+            pixel(layer, &taps, out);
+        }
+    }
+}
+
+typedef enum { GREATEST, SUM, GREATEST_BYTES, SUM_BYTES } reduction;
+
+/* Reduces the window at `corner`: one channel of this width, or four channels of bytes. */
+CRUMB_INLINE crumb_lanes reduce(const CRUMB_ROM crumb_pool_layer *layer, const window *taps,
+                                const uint8_t *corner, reduction kind, unsigned bits)
+{
+    int32_t across = layer->across.dilation, width = taps->columns * across, top = INT16_MIN;
+    crumb_lanes lanes = {0, 0};
+
+    for (int32_t rows = taps->rows;; corner += layer->down.dilation) {
+        int32_t at = width;
+        do {
+            const uint8_t *tap = corner + (at -= across);
+            if (kind == GREATEST)
+                top = crumb_load(tap, 0, bits) > top ? crumb_load(tap, 0, bits) : top;
+            else if (kind == SUM)
+                lanes.all += (uint32_t)crumb_load(tap, 0, bits);
+            else if (kind == GREATEST_BYTES)
+                lanes.all = greater_bytes(lanes.all, word_at(tap));
+            else
+                crumb_lanes_add(&lanes, word_at(tap));
+        } while (at);
+        if (!--rows)
+            break;
+    }
+    if (kind == GREATEST)
+        lanes.all = (uint32_t)top;
+    return lanes;
+}
+
+/* The scaling of a window's sum, and through `offset` what the zero points add to that sum. */
+CRUMB_INLINE crumb_scaling mean_scaling(const CRUMB_ROM crumb_pool_layer *layer, const window *taps,
+                                        int32_t *offset)
+{
+    int32_t count = taps->rows * taps->columns;
+    int32_t missing = layer->by_count ? layer->down.taps * layer->across.taps - count : 0;
+    crumb_scaling scaling = {layer->multipliers[missing], layer->bias, layer->shift};
+
+    *offset = count * layer->in_zero;
+    return scaling;
+}
+
+static void greatest(const CRUMB_ROM crumb_pool_layer *layer, const window *taps, uint8_t *out)
+{
+    for (uint32_t c = 0; c < layer->channels; c++) {
+        if (layer->in_bits == 8)
+            out[c] = (uint8_t)reduce(layer, taps, taps->corner + c, GREATEST, 8).all;
+        else
+            ((crumb_short *)out)[c] = (int16_t)reduce(layer, taps, taps->corner + 2 * c, GREATEST, 16).all;
+    }
+}
+
+static void mean(const CRUMB_ROM crumb_pool_layer *layer, const window *taps, uint8_t *out)
+{
+    int32_t offset;
+    crumb_scaling scaling = mean_scaling(layer, taps, &offset);
+
+    for (uint32_t c = 0; c < layer->channels; c++) {
+        crumb_lanes sum = layer->in_bits == 8 ? reduce(layer, taps, taps->corner + c, SUM, 8)
+                                              : reduce(layer, taps, taps->corner + 2 * c, SUM, 16);
+        crumb_store(out, c, layer->out_bits,
+                    crumb_rescale(scaling, ((int32_t)sum.all - offset) >> layer->drop));
+    }
+}
+
+static void greatest_words(const CRUMB_ROM crumb_pool_layer *layer, const window *taps, uint8_t *out)
+{
+    for (uint32_t c = 0, channels = layer->channels; c != channels; c += 4)
+        *(crumb_word *)(out + c) = reduce(layer, taps, taps->corner + c, GREATEST_BYTES, 8).all;
+}
+
+static void mean_words(const CRUMB_ROM crumb_pool_layer *layer, const window *taps, uint8_t *out)
+{
+    int32_t offset;
+    crumb_scaling scaling = mean_scaling(layer, taps, &offset);
+
+    for (uint32_t c = 0, channels = layer->channels; c != channels; c += 4) {
+        crumb_lanes sums = reduce(layer, taps, taps->corner + c, SUM_BYTES, 8);
+        crumb_store(out, c + 0, 8, crumb_rescale(scaling, crumb_lane(sums, 0) - offset));
+        crumb_store(out, c + 1, 8, crumb_rescale(scaling, crumb_lane(sums, 1) - offset));
+        crumb_store(out, c + 2, 8, crumb_rescale(scaling, crumb_lane(sums, 2) - offset));
+        crumb_store(out, c + 3, 8, crumb_rescale(scaling, crumb_lane(sums, 3) - offset));
+    }
+}
+
+CRUMB_SHARED void crumb_max_pool(const CRUMB_ROM crumb_pool_layer *layer, uint8_t *arena)
+{
+    slide(layer, arena, greatest);
+}
+
+CRUMB_SHARED void crumb_average_pool(const CRUMB_ROM crumb_pool_layer *layer, uint8_t *arena)
+{
+    slide(layer, arena, mean);
+}
+
+CRUMB_SHARED void crumb_max_pool_words(const CRUMB_ROM crumb_pool_layer *layer, uint8_t *arena)
+{
+    slide(layer, arena, greatest_words);
+}
+
+CRUMB_SHARED void crumb_average_pool_words(const CRUMB_ROM crumb_pool_layer *layer, uint8_t *arena)
+{
+    slide(layer, arena, mean_words);
+}
+
+/* The second tap is `beside` the first, and if `square` there are two more one row below. */
+CRUMB_INLINE void max_of_few(const CRUMB_ROM crumb_pool_layer *layer, uint8_t *arena, int32_t beside,
+                             int square)
+{
+    int32_t below = layer->down.dilation;
+    uint8_t *out = arena + layer->out;
+
+    for (int32_t y = 0; y < layer->down.outputs; y++) {
+        for (int32_t x = 0; x < layer->across.outputs; x++) {
+            const uint8_t *in = arena + layer->in + y * layer->down.stride + x * layer->across.stride;
+            const uint8_t *end = out + layer->channels;
+            do {
+                uint32_t top = greater_bytes(word_at(in), word_at(in + beside));
+                if (square)
+                    top =
+                        greater_bytes(greater_bytes(word_at(in + below), word_at(in + below + beside)), top);
+                *(crumb_word *)out = top;
+                in += 4, out += 4;
+            } while (out != end);
+        }
+    }
+}
+
+CRUMB_SHARED void crumb_max_pool_pairs(const CRUMB_ROM crumb_pool_layer *layer, uint8_t *arena)
+{
+    max_of_few(layer, arena, layer->down.taps == 2 ? layer->down.dilation : layer->across.dilation, 0);
+}
+
+CRUMB_SHARED void crumb_max_pool_squares(const CRUMB_ROM crumb_pool_layer *layer, uint8_t *arena)
+{
+    max_of_few(layer, arena, layer->across.dilation, 1);
+}

@@ -1,0 +1,21 @@
+/* Softmax along rows. With power = 2^-(rate * (max(x) - x)), an output is
+ *
+ *     saturate(out_zero + ((power * (one / sum(power)) + 2^15) >> 16)) */
+#ifndef CRUMB_SOFTMAX_H
+#define CRUMB_SOFTMAX_H
+
+#include "crumb_base.h"
+
+typedef struct {
+    uint32_t in, out, count;
+    uint32_t rate;    /* has 20 fractional bits */
+    uint32_t horizon; /* a value this far below the maximum has no power */
+    uint32_t one;     /* a probability of one in output steps, with 16 fractional bits */
+    uint16_t length;  /* of a row */
+    int16_t out_zero;
+    uint8_t in_bits, out_bits;
+} crumb_softmax_layer;
+
+void crumb_softmax(const CRUMB_ROM crumb_softmax_layer *layer, uint8_t *arena);
+
+#endif

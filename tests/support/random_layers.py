@@ -1,0 +1,220 @@
+"""Seeded graphs of the operators other than convolution, in float and in integers side by side.
+
+    net = LayerNet(seed=1)
+    net.add(Softmax(), net.input((3, 10), bits=16), bits=8)
+    graph = net.graph()
+
+Every tensor that nothing reads is an output, so one graph, and one build, can hold many separate cases.
+"""
+
+import numpy as np
+
+from crumbc.compiler.graph import Graph, Node, State
+from crumbc.compiler.numerics.arrays import NUMPY
+from crumbc.compiler.numerics.encoding import Encoding
+from crumbc.compiler.numerics.window import Window
+from crumbc.compiler.ops import (
+    Add,
+    Affine,
+    ArgMax,
+    Conv,
+    Extremum,
+    Map,
+    Multiply,
+    Normalize,
+    Pool,
+    PRelu,
+    Rearrange,
+    Recurrence,
+    Resize,
+    Softmax,
+    X,
+    call,
+    clip,
+)
+
+WIDTHS = ((8, 8), (16, 16), (8, 16), (16, 8))  # of the inputs and of the output
+
+
+class LayerNet:
+    """Builds a graph a layer at a time. `values` holds every tensor's real values on a few samples."""
+
+    def __init__(self, seed=0, samples=8):
+        self.rng, self.samples = np.random.default_rng(seed), samples
+        self.nodes, self.inputs, self.states, self.values, self.encodings = [], {}, {}, {}, {}
+
+    def normal(self, *shape, spread=1.0):
+        return self.rng.normal(0, spread, shape).astype(np.float32)
+
+    def _source(self, name, shape, bits, spread=1.0, relu=False):
+        real = self.normal(self.samples, *shape, spread=spread)
+        real = np.maximum(real, 0) if relu else real
+        encoding = Encoding.covering((real.min(), real.max()), bits, (0 if relu else -np.inf, np.inf))
+        self.values[name], self.encodings[name] = encoding.decode(encoding.encode(real)), encoding
+        return name
+
+    def input(self, shape, bits=8, spread=1.0, relu=False):
+        name = f"x{len(self.inputs)}"
+        self.inputs[name] = shape
+        return self._source(name, shape, bits, spread, relu)
+
+    def state(self, shape, bits=8):
+        """A state that starts as noise. Give it its update with `update`."""
+        return self._source(f"s{len(self.values)}", shape, bits)
+
+    def update(self, state, tensor):
+        encoding = self.encodings[state]
+        if self.encodings[tensor] != encoding:
+            tensor = self.add(Rearrange(*Rearrange.positions(self.shape(tensor))), tensor, encoding=encoding)
+        self.states[state] = State(encoding.encode(self.values[state][0]), tensor)
+
+    def shape(self, tensor):
+        return self.values[tensor].shape[1:]
+
+    def add(self, op, *inputs, bits=8, encoding=None):
+        name, arrays = f"{op.kind}{len(self.nodes)}", [self.values[tensor] for tensor in inputs]
+        op, sources = op.calibrated(*arrays), [self.encodings[tensor] for tensor in inputs]
+        real = self.values[name] = op.run(NUMPY, *arrays)
+        self.encodings[name] = encoding or op.encoding(sources, (float(real.min()), float(real.max())), bits)
+        integer = op.to_integer(sources, self.encodings[name], [self.shape(tensor) for tensor in inputs])
+        self.nodes.append(Node(name, integer, inputs))
+        return name
+
+    def move(self, function, *inputs, constants=(), bits=8):
+        """A `Rearrange` that does to its inputs what `function` does to arrays. -1 is the last constant."""
+        index = function(*Rearrange.positions(*map(self.shape, inputs)))
+        return self.add(Rearrange(index, np.array(constants, np.float32)), *inputs, bits=bits)
+
+    def conv(self, x, channels, kernel=(1, 1), stride=(1, 1), groups=1, residual=(), bits=8, same=True):
+        window = Window(kernel, stride).padded_same(self.shape(x)) if same else Window(kernel, stride)
+        fan_in = self.shape(x)[-1] // groups
+        weights = self.normal(channels, *kernel, fan_in, spread=(np.prod(kernel) * fan_in) ** -0.5)
+        return self.add(
+            Conv(weights, self.normal(channels, spread=0.2), window, groups), x, *residual, bits=bits
+        )
+
+    def stored_inputs(self):
+        return {name: self.encodings[name].encode(self.values[name]) for name in self.inputs}
+
+    def graph(self, *outputs):
+        used = {tensor for node in self.nodes for tensor in node.inputs} | {
+            s.update for s in self.states.values()
+        }
+        names = [*outputs, *(node.name for node in self.nodes if node.name not in used)]
+        return Graph(
+            self.inputs, tuple(self.nodes), {name: name for name in names}, self.states, self.encodings
+        )
+
+
+def arithmetic(net, inner, outer):
+    pairs = [((5, 7), (5, 7)), ((4, 5, 3), (3,)), ((1, 1, 8), (2, 3, 8)), ((3, 1, 4), (5, 1)), ((1,), (1,))]
+    for shapes in pairs:
+        for op in (Add((1, -0.5), (0, 2)), Multiply(), Extremum(maximum=len(shapes[0]) > 2)):
+            net.add(op, *(net.input(shape, inner, relu=len(shape) == 2) for shape in shapes), bits=outer)
+    x = net.input((9,), inner)
+    net.add(Multiply(), x, x, bits=outer)
+    net.add(Add(), net.input((9,), outer), x, bits=outer)
+    for constant in ((), (3,), (6, 1), (6, 3), (2, 1, 1)):
+        scale = np.asarray(net.normal(*constant) + 2)
+        net.add(Affine(scale, net.normal(*constant)), net.input((6, 3), inner), bits=outer)
+        net.add(PRelu(net.normal(*constant)), net.input((6, 3), inner), bits=outer)
+
+
+def functions(net, inner, outer):
+    gelu = 0.5 * X * (1 + call("erf", X / 2**0.5))
+    for expression in (call("sigmoid", X), gelu, clip(X, 0, 1.5), 2 - X, X * 3, call("log", X * X + 1)):
+        net.add(Map(expression), net.input((3, 13), inner, spread=2), bits=outer)
+
+
+def pools(net, inner, outer):
+    windows = [
+        Window((2, 2), (2, 2)),
+        Window((1, 2), (1, 2)),
+        Window((2, 1), (1, 1)),
+        Window((3, 2), (2, 1), (2, 2)),
+    ]
+    windows += [
+        Window((3, 3), (2, 2)).padded_same((7, 6, 1)),
+        Window((2, 3), (1, 2), (1, 2), ((1, 1), (2, 1))),
+    ]
+    for channels in (3, 8):
+        for window in windows:
+            x = net.input((7, 6, channels), inner)
+            for op in (Pool(window, maximum=True), Pool(window), Pool(window, count_padding=True)):
+                net.add(op, x, bits=outer)
+        for shape in ((1, 1, channels), (5, 3, channels), (29, 9, channels)):
+            x = net.input(shape, inner, relu=True)
+            net.add(Pool.over(shape), x, bits=outer)
+            net.add(Pool.over(shape, maximum=True), x, bits=outer)
+
+
+def rows(net, inner, outer):
+    for shape, spread in (((1, 1), 1), ((4, 2), 1), ((2, 12), 4), ((1, 300), 2), ((2, 5), 0.01)):
+        net.add(Softmax(), net.input(shape, inner, spread), bits=outer)
+        net.add(ArgMax(shape[-1]), net.input(shape, inner, spread), bits=outer)
+    for op in (Normalize(), Normalize(2, 1e-3), Normalize(1, 1e-8, centred=False)):
+        net.add(op, net.input((2, 3, 7), inner), bits=outer)
+    for size in ((7, 9), (2, 3)):
+        coordinates = ((np.arange(n) + 0.5) * old / n - 0.5 for n, old in zip(size, (4, 5), strict=True))
+        net.add(Resize(*coordinates), net.input((4, 5, 3), inner), bits=outer)
+
+
+def movements(net, inner, outer):
+    def stuffed(x):
+        spread = np.full((2 * len(x), *x.shape[1:]), -1)
+        spread[::2] = x
+        return spread
+
+    functions = [
+        lambda x: x.transpose(2, 0, 1),
+        lambda x: x.transpose(1, 0, 2),
+        lambda x: x[::-1, 1::2, 1:],
+        lambda x: x[2:4],
+        lambda x: x.ravel()[1:-2],
+        lambda x: x[1, 2, :1],
+        lambda x: x.repeat(2, 0).repeat(3, 1),
+        lambda x: np.pad(x, [(1, 2), (2, 1), (0, 0)], constant_values=-1),
+        lambda x: np.pad(x, [(0, 0), (0, 0), (0, 5)], constant_values=-1),
+        lambda x: np.pad(x, [(2, 2), (1, 1), (0, 0)], "reflect"),
+        lambda x: np.where(x % 7 < 2, -1 - x % 2, x),
+        lambda x: net.rng.permutation(x.ravel())[:50],
+        stuffed,
+    ]
+    for channels in (3, 8):
+        for function in functions:
+            net.move(function, net.input((5, 6, channels), inner), constants=(0.5, 0), bits=outer)
+    a, b = net.input((4, 6), inner), net.input((4, 6), outer, spread=3)
+    for axis in (0, 1):
+        net.move(lambda *parts, axis=axis: np.concatenate(parts, axis), a, b, a, bits=outer)
+
+
+def loops(net, inner, outer):
+    hard_sigmoid, relu = clip(0.2 * X + 0.5, 0, 1), clip(X, 0, np.inf)
+    cases = [
+        (8, (), 0, {}),
+        (5, (2,), 2, {"reverse": True, "with_cell": True, "cell_clip": 1.5}),
+        (12, (), 1, {"sequence": False, "gate": hard_sigmoid, "activation": relu}),
+        (8, (), 0, {"cell": "gru", "sequence": False}),
+        (7, (3,), 1, {"cell": "gru", "reverse": True}),
+        (5, (), 1, {"cell": "gru", "reset_after": False}),
+    ]
+    for index, (units, leading, states, options) in enumerate(cases):
+        width = units * (3 if "cell" in options else 4)
+        op = Recurrence(
+            net.normal(width, units, spread=0.5 / units**0.5), net.normal(width, spread=0.2), **options
+        )
+        x = net.input((*leading, 6, 9 if index % 3 else width), inner)
+        projected = net.conv(x, width, bits=16) if index % 3 else x
+        initial = [net.input((*leading, units), inner, spread=0.3) for _ in range(states)]
+        net.add(op, projected, *initial, bits=outer)
+
+
+GROUPS = {group.__name__: group for group in (arithmetic, functions, pools, rows, movements, loops)}
+
+
+def layer_net(groups=GROUPS, widths=WIDTHS, seed=0):
+    net = LayerNet(seed)
+    for group in groups:
+        for inner, outer in widths:
+            GROUPS[group](net, inner, outer)
+    return net
