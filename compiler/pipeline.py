@@ -6,8 +6,7 @@ from crumbc.compiler.data import DataSource, load_data
 from crumbc.compiler.emit import Code, emit
 from crumbc.compiler.graph import FloatGraph, IntGraph
 from crumbc.compiler.importers import import_model
-from crumbc.compiler.lower import lower
-from crumbc.compiler.memory import plan_memory
+from crumbc.compiler.memory import fit_memory
 from crumbc.compiler.quantize import Allocator, Quantized, calibrate, quantize
 from crumbc.compiler.simplify import simplify
 from crumbc.compiler.spec import Spec, SpecSource, load_spec
@@ -35,7 +34,7 @@ def prepare(model: Any, spec: Spec | None = None) -> FloatGraph:
     return simplify(imported)
 
 
-def generate(graph: IntGraph, family: str, name: str) -> Code:
-    program = lower(graph, family)
-    arena = plan_memory(program)
+def generate(graph: IntGraph, family: str, name: str, arena_budget: int | None = None) -> Code:
+    """Lowers, plans memory and emits: the fastest plan within the budget, or else the smallest."""
+    program, arena = fit_memory(graph, family, arena_budget)
     return Code(name, program, arena, emit(program, arena, name))

@@ -1,31 +1,30 @@
 """The spec: how to quantize a model, by default, by kind of operator and by layer."""
 
-import tomllib
-from collections.abc import Iterable, Mapping
-from difflib import get_close_matches
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from fractions import Fraction
 from os import PathLike
-from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
 import tomli_w
 from pydantic import (
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     PositiveInt,
-    ValidationError,
     field_validator,
     model_validator,
 )
 
 from crumbc.compiler.errors import InputError
+from crumbc.compiler.quantizers.image_settings import InputSettings
 from crumbc.compiler.quantizers.settings import AUTO, QuantizerSettings, canonical
+from crumbc.compiler.settings_files import load_settings, suggestion
 
 FORMAT = 1
 KINDS = ("conv", "depthwise", "dense", "recurrence")
-_MOST_BYTES = 1 << 22
+_ANY_CASE = BeforeValidator(lambda choice: canonical(str(choice)))
 
 SpecSource: TypeAlias = "Spec | Mapping[str, Any] | str | PathLike[str] | None"
 
@@ -35,7 +34,7 @@ class Rule(QuantizerSettings):
 
     bits: float | None = Field(default=None, ge=1, le=8)
     """An exact width, except in the defaults with the quantizer `auto`: there, a ceiling on the mean."""
-    rounding: Literal["compensated", "thresholds"] | None = None
+    rounding: Annotated[Literal["compensated", "thresholds"], _ANY_CASE] | None = None
 
     def overridden_by(self, rule: "Rule") -> "Rule":
         given = rule.model_dump(exclude_none=True)
@@ -51,12 +50,13 @@ class Spec(BaseModel):
 
     format: int = Field(default=FORMAT, ge=1)
     seed: int = Field(default=0, ge=0)
-    effort: Literal["normal", "max"] = "normal"
+    effort: Annotated[Literal["normal", "max"], _ANY_CASE] = "normal"
     holdout: float = Field(default=0, ge=0, le=0.5)
     """The share of the calibration data that the quantizer does not fit to."""
     input_scale: float = Field(default=1, gt=0)
     input_range: tuple[float, float] | None = None
     input_shape: tuple[PositiveInt, ...] | dict[str, tuple[PositiveInt, ...]] | None = None
+    input: InputSettings | None = None
     defaults: Rule = Rule()
     kinds: dict[str, Rule] = {}
     layers: dict[str, Rule] = {}
@@ -115,17 +115,17 @@ class Spec(BaseModel):
             keys["defaults"].pop("codebook", None)
         for key, value in given.items():
             (keys["defaults"] if key in Rule.model_fields else keys)[key] = value
-        return _validated(keys, "the options")
+        return load_settings(Spec, keys, "the options")
 
     def rules_for(self, kinds: Mapping[str, str]) -> dict[str, Rule]:
         """The rule of each layer, given each layer's kind. `bits` is None where it is not exact."""
         chosen = {name: [self.kinds.get(kind, Rule())] for name, kind in kinds.items()}
         for pattern in sorted(self.layers, key=kinds.__contains__):  # exact names have the last word
-            names = [pattern] if pattern in kinds else [name for name in kinds if fnmatchcase(name, pattern)]
+            names = [pattern] if pattern in kinds else [name for name in kinds if _matches(name, pattern)]
             if not names:
                 raise InputError(
                     f"the spec's [layers] entry {pattern!r} matches no layer with weights."
-                    f"{_suggestion(pattern, kinds)} `crumbc inspect` lists the names."
+                    f"{suggestion(pattern, kinds)} `crumbc inspect` lists the names."
                 )
             for name in names:
                 chosen[name].append(self.layers[pattern])
@@ -150,48 +150,9 @@ class Spec(BaseModel):
 
 def load_spec(source: SpecSource = None) -> Spec:
     """A spec from a TOML file, or from a dict of the same keys."""
-    if isinstance(source, Spec):
-        return source
-    if source is None or isinstance(source, Mapping):
-        return _validated(source or {}, "the spec")
-    try:
-        if Path(source).stat().st_size > _MOST_BYTES:
-            raise InputError(f"{source} is larger than the {_MOST_BYTES >> 20} MB that a spec may be")
-        return _validated(tomllib.loads(Path(source).read_text("utf-8-sig")), str(source))
-    except OSError as error:
-        raise InputError(f"cannot read the spec {source}: {error.strerror}. Check the path.") from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{source} is not TOML in UTF-8: {error}. Correct it and try again.") from error
+    return load_settings(Spec, source)
 
 
-def _validated(keys: Mapping[str, Any], source: str) -> Spec:
-    try:
-        return Spec.model_validate(_as_typed(keys))
-    except ValidationError as error:
-        problems = []
-        for problem in error.errors():
-            where = ".".join(map(str, problem["loc"]))
-            if problem["type"] == "extra_forbidden":
-                known = [*Rule.model_fields, *(Spec.model_fields if len(problem["loc"]) == 1 else ())]
-                hint = _suggestion(str(problem["loc"][-1]), known) or f" The keys are {', '.join(known)}."
-                problems.append(f"{where} is not a key.{hint}")
-            else:
-                problems.append(f"{where}: {problem['msg'].removeprefix('Value error, ')}.".lstrip(": "))
-        raise InputError(f"in {source}, " + " ".join(problems)) from error
-
-
-def _as_typed(keys: Mapping[str, Any], names: bool = False) -> dict[str, Any]:
-    """Keys and choices in any letter case, with - or _. The `names` of layers and inputs stay as they are."""
-    tidy: dict[str, Any] = {}
-    for typed, value in keys.items():
-        key = typed if names else canonical(typed).replace("-", "_")
-        if key in tidy:
-            raise InputError(f"the spec sets {key} twice: remove one")
-        if isinstance(value, Mapping):
-            value = _as_typed(value, names=not names and key in ("layers", "input_shape"))
-        tidy[key] = canonical(value) if key in ("effort", "rounding") and isinstance(value, str) else value
-    return tidy
-
-
-def _suggestion(word: str, known: Iterable[str]) -> str:
-    return "".join(f" Did you mean {match!r}?" for match in get_close_matches(word, known, 1))
+def _matches(name: str, pattern: str) -> bool:
+    """A layer that was imported in parts has parts named `layer/part`."""
+    return fnmatchcase(name, pattern) or fnmatchcase(name, pattern + "/*")
