@@ -1,4 +1,4 @@
-"""Reads TOML files of settings, as people type them, into validated models."""
+"""Reads a TOML file or a dict, as people type them, into a validated model."""
 
 import tomllib
 from collections.abc import Iterable, Mapping
@@ -10,21 +10,23 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 
 from crumbc.compiler.errors import InputError
+from crumbc.compiler.quantizers.settings import canonical
 
 M = TypeVar("M", bound=BaseModel)
 
 _MOST_BYTES = 1 << 22
-_TABLES_OF_NAMES = ("layers", "input_shape")  # their keys are the user's own names, and keep their spelling
+_KEYED_BY_NAME = ("layers", "input_shape")
+_CHOICES = ("effort", "rounding")
 
 
 def load_settings(
-    model: type[M], source: M | Mapping[str, Any] | str | PathLike[str] | None, called: str = "the spec"
+    model: type[M], source: M | Mapping[str, Any] | str | PathLike[str] | None, what: str = "the spec"
 ) -> M:
-    """From a TOML file or a dict of the same keys. Messages about a dict call it `called`."""
-    if isinstance(source, model):
+    """`what` is what messages call a dict."""
+    if isinstance(source, BaseModel):
         return source
-    if not isinstance(source, str | PathLike):
-        return _validated(model, dict(source or {}), called)
+    if source is None or isinstance(source, Mapping):
+        return _validated(model, source or {}, what)
     try:
         if Path(source).stat().st_size > _MOST_BYTES:
             raise InputError(f"{source} is larger than the {_MOST_BYTES >> 20} MB that a spec may be")
@@ -41,34 +43,45 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 def _validated(model: type[M], keys: Mapping[str, Any], source: str) -> M:
     try:
-        return model.model_validate(_tidied(keys, source))
+        return model.model_validate(_as_typed(keys))
     except ValidationError as error:
-        problems = []
+        problems: dict[str, str] = {}  # a union fails once for each of its members; the first says enough
         for problem in error.errors():
-            where = ".".join(map(str, problem["loc"]))
+            path = [str(part) for part in problem["loc"]]
             if problem["type"] == "extra_forbidden":
-                known = _keys_of(model)
-                hint = suggestion(str(problem["loc"][-1]), known) or f" The keys are {', '.join(known)}."
-                problems.append(f"{where} is not a key there.{hint}")
+                known = _keys_at(model, path[:-1])
+                hint = suggestion(path[-1], known) or f" The keys are {', '.join(known)}."
+                problems[".".join(path)] = f"{'.'.join(path)} is not a key.{hint}"
             else:
-                problems.append(f"{where}: {problem['msg'].removeprefix('Value error, ')}.".lstrip(": "))
-        raise InputError(f"in {source}, " + " ".join(problems)) from error
+                known = _keys_at(model, path[:1]) if len(path) > 1 else []
+                where = ".".join(
+                    path[: max((i + 1 for i, part in enumerate(path) if part in known), default=1)]
+                )
+                message = problem["msg"].removeprefix("Value error, ")
+                problems.setdefault(where, f"{where}: {message}.".lstrip(": "))
+        raise InputError(f"in {source}, " + " ".join(problems.values())) from error
 
 
-def _keys_of(annotation: Any) -> list[str]:
-    """Of a model and of the models inside it."""
-    fields = getattr(annotation, "model_fields", {})
-    inner = [*get_args(annotation), *(field.annotation for field in fields.values())]
-    return list(dict.fromkeys([*fields, *(key for part in inner for key in _keys_of(part))]))
+def _keys_at(model: type[BaseModel], path: list[str]) -> list[str]:
+    """The keys of the table at `path`. Those of [defaults] may also stand at the top."""
+    if not path:
+        return [
+            *(_keys_at(model, ["defaults"]) if "defaults" in model.model_fields else ()),
+            *model.model_fields,
+        ]
+    annotation = model.model_fields[path[0]].annotation if path[0] in model.model_fields else None
+    kinds: list[Any] = [kind for kind in (annotation, *get_args(annotation)) if hasattr(kind, "model_fields")]
+    return [key for kind in kinds for key in kind.model_fields]
 
 
-def _tidied(keys: Mapping[str, Any], source: str, are_names: bool = False) -> dict[str, Any]:
-    """Keys may be typed in any letter case, and with - for _."""
+def _as_typed(keys: Mapping[str, Any], names: bool = False) -> dict[str, Any]:
+    """Keys and choices in any letter case, with - or _. The `names` of layers and inputs stay as they are."""
     tidy: dict[str, Any] = {}
     for typed, value in keys.items():
-        key = typed if are_names else typed.strip().lower().replace("-", "_")
+        key = typed if names else canonical(typed).replace("-", "_")
         if key in tidy:
-            raise InputError(f"{source} sets {key} twice: remove one")
-        is_table = isinstance(value, Mapping)
-        tidy[key] = _tidied(value, source, not are_names and key in _TABLES_OF_NAMES) if is_table else value
+            raise InputError(f"the spec sets {key} twice: remove one")
+        if isinstance(value, Mapping):
+            value = _as_typed(value, names=not names and key in _KEYED_BY_NAME)
+        tidy[key] = canonical(value) if key in _CHOICES and isinstance(value, str) else value
     return tidy
