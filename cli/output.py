@@ -41,12 +41,14 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[str]], text_column
     """Figures follow the `text_columns` and are never cut; on a narrow terminal, text folds."""
     cells, out = [[printable(cell) for cell in row] for row in rows], console()
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for index, name in enumerate(header):
+    columns = list(zip(header, *cells, strict=True))
+    is_narrow = sum(max(map(len, column)) + 2 for column in columns) > out.width
+    for index, (name, *column) in enumerate(columns):
         if index < text_columns:
             table.add_column(name, overflow="fold")
         else:
-            widest = max(map(len, [*name.split(), *(row[index] for row in cells)]))
-            table.add_column(name, justify="right", width=widest)
+            widest = max(map(len, [*name.split(), *column]))
+            table.add_column(name, justify="right", width=widest if is_narrow else None)
     for row in cells:
         table.add_row(*row)
     out.print(table)

@@ -43,11 +43,12 @@ def targets(as_json: opt.Json = False) -> None:
             "-" if n is None else format_size(n) for n in (it.flash, it.flash_budget, it.ram, it.ram_budget)
         )
         rows.append([it.name, it.core.name, f"{it.mhz:g}" if it.mhz else "-", *sizes])
-    show_table(["board", "core", "MHz", "flash", "for the model", "RAM", "for the model"], rows, 2)
+    show_table(["board", "core", "MHz", "flash", "available", "RAM", "available"], rows, 2)
     say()
     show_table(
         ["bare core", "is", "measures"],
         [[it.name, it.description, _measures(it)] for it in cores().values()],
         3,
     )
-    say("\nA bare core has no memory limits. --target also takes a TOML file that describes your own board.")
+    say("\nAvailable is what a board leaves for the model, after a reserve for the rest of the firmware.")
+    say("A bare core has no limits. --target also takes a TOML file that describes your own board.")

@@ -16,7 +16,6 @@ from crumbc.sim.guards import SimulationError
 from crumbc.sim.jobs.evaluation import checking_samples, same_bytes
 from crumbc.sim.jobs.options import Options, PathArgument, TargetArgument, read_target
 from crumbc.sim.jobs.session import Build, Session
-from crumbc.sim.native import toolchain_for
 from crumbc.sim.quality.bulk import fastest_host_model
 from crumbc.sim.report import Report, phrases
 from crumbc.sim.report.page import report_page
@@ -40,12 +39,11 @@ def compile(
     Bad input raises InputError and leaves `out` as it was. A missed limit does not: see `Report.ok`.
     """
     board, name = read_target(target), options.get("name", "model")
-    toolchain_for(board.core, options.get("cc"))
     if format not in FORMATS:
         raise InputError(f"{format!r} is not a format: choose from {', '.join(FORMATS)}")
     if section is not None:
         check_section(section)
-    session = Session(model, options, bits)
+    session = Session(model, [board], options, bits)
     if out is not None:
         certain = [f"{SOURCE_FOLDERS[format]}{name}.{kind}" for kind in "ch"]
         check_folder(
@@ -72,7 +70,8 @@ def _folder(
         selftest=_selftest(quantized.integer, samples),
     )
     code = replace(code, files=emit(code.program, code.arena, code.name, details))
-    if not same_bytes(code.name, quantized.integer, code.files, samples):
+    cc = session.cc if target.core.isa == "host" else None
+    if not same_bytes(code.name, quantized.integer, code.files, samples, cc):
         raise SimulationError(f"the kernels for {target.core.name} and for the host give different outputs")
     sources = {SOURCE_FOLDERS[layout] + file: text for file, text in code.files.items()}
     saved = Saved(code.name, quantized.spec, quantized.source, quantized.integer, report.class_names, sources)

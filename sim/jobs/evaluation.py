@@ -13,8 +13,9 @@ from crumbc.compiler.ops import Weighted
 from crumbc.compiler.quantize.sharing import weight_groups
 from crumbc.compiler.spec import Spec
 from crumbc.sim.inputs import stored_inputs
+from crumbc.sim.jobs.options import PathArgument
 from crumbc.sim.measure import noise
-from crumbc.sim.native import HostModel
+from crumbc.sim.native import HostModel, host_toolchain
 from crumbc.sim.native.toolchain import Files
 from crumbc.sim.quality import Judge, layer_errors, simulate_graph
 from crumbc.sim.quality.bulk import fastest_host_model
@@ -59,9 +60,14 @@ def spread(inputs: Mapping[str, Array], count: int) -> dict[str, Array]:
     return {name: values[chosen] for name, values in inputs.items()}
 
 
-def same_bytes(name: str, graph: IntGraph, files: Files, stored: Mapping[str, Array]) -> bool:
+def same_bytes(
+    name: str, graph: IntGraph, files: Files, stored: Mapping[str, Array], cc: PathArgument | None = None
+) -> bool:
     """Whether a folder's own C gives what the kernels that bulk simulation runs do."""
-    own, bulk = HostModel(name, graph, files).run(stored), fastest_host_model(graph).run(stored)
+    own, bulk = (
+        HostModel(name, graph, files, host_toolchain(cc)).run(stored),
+        fastest_host_model(graph).run(stored),
+    )
     return all(np.array_equal(own[label], bulk[label]) for label in graph.outputs)
 
 

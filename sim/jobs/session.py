@@ -4,17 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import prod
 
-from crumbc.compiler.data import DataSource, load_data
+import numpy as np
+
+from crumbc.compiler.data import Dataset, DataSource, load_data
 from crumbc.compiler.emit import Code, check_name
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.pipeline import prepare
 from crumbc.compiler.quantize import Quantized
-from crumbc.compiler.spec import load_spec
-from crumbc.sim.fit import Limits, Search
+from crumbc.compiler.spec import Rule, load_spec
+from crumbc.sim.fit import Fit, Limits, Search
 from crumbc.sim.inputs import stored_inputs
 from crumbc.sim.jobs.evaluation import evaluate, spread
 from crumbc.sim.jobs.options import Options, read_fraction, read_size
 from crumbc.sim.measure import Measurement, measure
+from crumbc.sim.native import toolchain_for
 from crumbc.sim.parallel import Memo
 from crumbc.sim.quality import Judge, refuse_near_chance
 from crumbc.sim.quality.judge import task_of
@@ -23,7 +26,8 @@ from crumbc.sim.report.assemble import assemble
 from crumbc.sim.report.source import identify
 from crumbc.targets import Target
 
-_TIMED_SAMPLES = 4
+_BASELINE_BITS = 8
+_MOST_TIMED_SAMPLES, _MOST_TIMED_MACS = 4, 40_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +40,9 @@ class Build:
 class Session:
     """Making one reads and checks all the input; the long work waits for `build`."""
 
-    def __init__(self, model: object, options: Options, bits: float | None = None) -> None:
+    def __init__(
+        self, model: object, targets: Sequence[Target], options: Options, bits: float | None = None
+    ) -> None:
         for key in options.keys() - Options.__annotations__.keys():
             raise TypeError(f"unexpected keyword argument {key!r}")
         self.name, self.cc = options.get("name", "model"), options.get("cc")
@@ -47,6 +53,12 @@ class Session:
             read_size(options.get("flash"), "--flash"),
             read_size(options.get("ram"), "--ram"),
         )
+        for target in targets:
+            toolchain_for(target.core, self.cc)
+            if target.core.isa == "host" and (self.limits.flash or self.limits.ram):
+                raise InputError(
+                    "--flash and --ram are measured on a device's core: give --target, such as cortex-m4"
+                )
         in_spec = ("input_scale", "input_shape", "input_range", "quantizer", "effort", "seed")
         self.spec = load_spec(options.get("spec")).with_options(
             bits=bits, **{key: options.get(key) for key in in_spec}
@@ -55,9 +67,13 @@ class Session:
         self.source = identify(model)
         calib, test = self._judge(options.get("calib")), self._judge(options.get("test"))
         self.judge = test or calib
-        self.on_calibration_data = test is None and calib is not None
+        self.on_calibration_data = calib is not None and (test is None or _same(test.data, calib.data))
         self.class_count, self.class_names = self._classes(options.get("classes"), test, calib)
         self._search = Search(self.graph, self.spec, calib.data if calib else None)
+        plain = self.spec.model_copy(
+            update={"defaults": Rule(), "kinds": {}, "layers": {}, "effort": "normal"}
+        )
+        self._plain_search = self._search if plain == self.spec else replace(self._search, spec=plain)
         self._evaluations, self._costs = Memo[Evaluation](), Memo[Measurement]()
 
     def _judge(self, source: DataSource | None) -> Judge | None:
@@ -78,8 +94,15 @@ class Session:
         return (scores if is_classifier and scores > 1 else 0), tuple(names)
 
     def build(self, target: Target, bits: float | None) -> Build:
-        """It may be called from several threads."""
-        fit = self._search.best(target, self.limits, self.name, self.cc, bits)
+        """It may be called from several threads, as may `baseline`."""
+        return self._build(self._search.best(target, self.limits, self.name, self.cc, bits), target)
+
+    def baseline(self, target: Target) -> Build:
+        """With 8 bits in every layer, whatever the spec says."""
+        fit = self._plain_search.best(target, self.limits, self.name, self.cc, _BASELINE_BITS)
+        return self._build(fit, target)
+
+    def _build(self, fit: Fit, target: Target) -> Build:
         quantized, code = fit.quantized, fit.code
         cost = self._costs.get((quantized, target.core, code.arena.size), lambda: self._measure(code, target))
         evaluation = replace(
@@ -98,6 +121,12 @@ class Session:
         return evaluate(self.name, quantized.source, quantized.integer, quantized.spec, self.judge)
 
     def _measure(self, code: Code, target: Target) -> Measurement:
-        samples = spread(self.judge.data.inputs, _TIMED_SAMPLES) if self.judge else None
+        macs = 1 + sum(map(self.graph.macs, self.graph.nodes))
+        count = max(1, min(_MOST_TIMED_SAMPLES, _MOST_TIMED_MACS // macs))
+        samples = spread(self.judge.data.inputs, count) if self.judge else None
         stored = stored_inputs(code.program.graph, samples) if samples else None
         return measure(code, target.core, stored, self.cc, worst_case=True)
+
+
+def _same(first: Dataset, second: Dataset) -> bool:
+    return all(np.array_equal(values, second.inputs[name]) for name, values in first.inputs.items())

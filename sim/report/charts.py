@@ -15,7 +15,7 @@ from crumbc.sim.report.results import Comparison, Report
 from crumbc.sim.report.tables import all_builds
 from crumbc.targets import Target
 
-_BINS, _MOST_LEVELS_DRAWN = 48, 16
+_BINS, _MOST_LEVELS_DRAWN, _AXIS_CHARACTERS = 48, 16, 90
 
 Tick = tuple[float, str]
 """A position and its label."""
@@ -69,6 +69,13 @@ def arena_boxes(code: Code) -> list[Box]:
         )
         for block in code.arena.blocks
     ]
+
+
+def layer_ticks(code: Code) -> list[Tick]:
+    """The layer of each call, if there is room to write them all."""
+    names = [call.layer for call in code.program.calls]
+    has_room = len(names) * max(map(len, names), default=0) <= _AXIS_CHARACTERS
+    return [(100 * (index + 0.5) / len(names), name) for index, name in enumerate(names) if has_room]
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ def report_page(report: Report, quantized: Quantized, code: Code, target: Target
         target=target,
         gauges=charts.gauges(report, target),
         boxes=charts.arena_boxes(code),
+        layer_ticks=charts.layer_ticks(code),
         histograms=charts.histograms(quantized),
     )
 

@@ -108,10 +108,10 @@ def score_detail(result: Evaluation) -> str:
     low, high = result.interval or (0, 0)
     if result.float_accuracy is not None:
         change = f"{100 * low:+.1f} to {100 * high:+.1f} points"
-        return f"on {samples}; float {result.float_accuracy:.1%}; difference {change} at 95%"
+        return f"on {samples}; float {result.float_accuracy:.1%}; 95% interval {change}"
     if result.float_auc is not None:
         over = f"{result.clips:,} clips ({samples})" if result.clips else samples
-        return f"on {over}; float {result.float_auc:.3f}; difference {low:+.3f} to {high:+.3f} at 95%"
+        return f"on {over}; float {result.float_auc:.3f}; 95% interval {low:+.3f} to {high:+.3f}"
     return f"{'against' if result.agreement is None else 'with'} the float model, on {samples}"
 
 
