@@ -4,6 +4,7 @@ from typing import Any
 
 from crumbc.compiler.data import DataSource, load_data
 from crumbc.compiler.emit import Code, emit
+from crumbc.compiler.errors import InputError
 from crumbc.compiler.graph import FloatGraph, IntGraph
 from crumbc.compiler.importers import import_model
 from crumbc.compiler.memory import fit_memory
@@ -21,6 +22,8 @@ def compile_model(
 ) -> tuple[Quantized, Code]:
     """Compiles for one family of kernels. A spec with no bits gives 8; `crumbc.sim` searches for fewer."""
     spec = load_spec(spec)
+    if spec.input:
+        raise InputError("a spec with [input] needs the image encoder, which is C: use crumbc.sim.compile")
     graph = prepare(model, spec)
     data = None if calib is None else load_data(calib, graph, spec.input_scale)
     calibration = calibrate(graph, spec, data)

@@ -73,7 +73,9 @@ class _Walk:
         self.clean[node.name] = run_in_batches(node.op, clean)
         error = np.inf
         if self.activations.is_undecided(node):
-            error = float(np.mean(np.square(run_in_batches(node.op, noisy) - self.clean[node.name])))
+            error = float(
+                np.mean(np.square(run_in_batches(node.op, noisy) - self.clean[node.name], dtype=float))
+            )
         encoding = self.activations.choose(node, error)
         if isinstance(op := node.op, Weighted) and node.name not in self.ops:
             arithmetic = op.fixed_point([self.encodings[name] for name in node.inputs], encoding)

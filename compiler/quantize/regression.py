@@ -47,7 +47,7 @@ def sample_patches(
 ) -> tuple[Array, Array]:
     """Patches of the `noisy` inputs, and the outputs (before any clamp) that the `clean` ones give."""
     channels, fan_in = op.rows.shape
-    groups = op.groups if isinstance(op, Conv) else 1
+    groups = len(op.patches(*(x[:1] for x in clean)))
     total = len(clean[0]) * op.macs(*(x.shape[1:] for x in clean)) // op.weights.size
     wanted = int(share * min(np.clip(256 * fan_in, 8192, 65536), _MOST_VALUES // (groups * fan_in)))
     pick = np.sort(rng.choice(total, min(total, max(wanted, 1)), replace=False))

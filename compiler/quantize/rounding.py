@@ -76,7 +76,7 @@ def round_compensated(
     variance = objective.hessian[:, :1, :1]
     hessian = (objective.hessian / variance).astype(np.float32)
     lively = hessian.shape[1]
-    weights = (objective.weights / magnitude).astype(np.float32).transpose(0, 2, 1)
+    weights: Array = (objective.weights / magnitude).astype(np.float32).transpose(0, 2, 1)
     grid = unit / magnitude if unit else 1e-7
 
     def on_grid(scale: Array, offset: Array) -> tuple[Array, Array]:
@@ -88,7 +88,11 @@ def round_compensated(
     scale, offset = (part.reshape(groups, 1, channels) / magnitude for part in (start.scale, start.offset))
     stretch, slide = (np.repeat(column, channels) for column in _trials(fan_in, search).T)
     trials = len(stretch) // channels
-    scale, offset, tiled = (np.tile(part, trials) for part in (scale, offset, weights[:, :lively]))
+    scale, offset, tiled = (
+        np.tile(scale, trials),
+        np.tile(offset, trials),
+        np.tile(weights[:, :lively], trials),
+    )
     middle = offset + scale * ((levels.low + levels.high) / 2 + slide * levels.step)
     scale, offset = on_grid(scale * stretch, middle - scale * stretch * (levels.low + levels.high) / 2)
 

@@ -74,7 +74,7 @@ def _leading_to(
 
 def _as_affine(op: Op) -> Affine | None:
     if isinstance(op, Map) and op.line:
-        return Affine(*(np.array(part, np.float32) for part in op.line))
+        return Affine(np.array(op.line[0], np.float32), np.array(op.line[1], np.float32))
     return op if isinstance(op, Affine) else None
 
 

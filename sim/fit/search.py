@@ -75,7 +75,7 @@ class Search:
         def build(quantized: Quantized) -> tuple[Code, Measurement | None]:
             return _build(self.deploy(quantized.integer), target, limits, name, cc)
 
-        ceiling, notes = spec.ceiling, []
+        ceiling, notes = spec.ceiling, list[str]()
         if is_open:  # distillation only adds accuracy, so it can wait for the width that is chosen
             quick = spec.with_options(effort="normal")
             wanted = self._fewest_bits(quick, limits, notes)

@@ -1,0 +1,54 @@
+from itertools import product
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from crumbc.compiler.errors import InputError
+from crumbc.compiler.quantize import Allocator, calibrate
+from crumbc.compiler.quantize.allocation import knapsack
+from crumbc.compiler.spec import load_spec
+from tests.support.float_graphs import small_classifier
+
+SIZES = {"stem": 576, "spatial": 144, "mix": 512, "head": 192}
+
+
+@pytest.fixture(scope="module")
+def allocator():
+    net = small_classifier()
+    return Allocator(calibrate(net.graph(), load_spec(), net.data(200)))
+
+
+def widths(allocator, keys):
+    spec = load_spec(keys)
+    return {name: rule.bits for name, rule in allocator.resolve(spec, spec.ceiling).layers.items()}
+
+
+@given(seed=st.integers(0, 999), capacity=st.integers(0, 200))
+def test_the_knapsack_matches_trying_everything(seed, capacity):
+    rng = np.random.default_rng(seed)
+    sizes, costs, rows = np.outer(rng.integers(1, 12, 5), [0, 1, 2, 6]), rng.random((5, 4)), np.arange(5)
+    allowed = [pick for pick in product(range(4), repeat=5) if sizes[rows, pick].sum() <= capacity]
+    choice = knapsack(sizes, costs, capacity)
+    assert tuple(choice) in allowed
+    assert costs[rows, choice].sum() == pytest.approx(min(costs[rows, pick].sum() for pick in allowed))
+
+
+@pytest.mark.parametrize("ceiling", [2, 2.3, 2.5, 3, 4.7, 8])
+def test_bits_is_a_ceiling_on_the_mean_with_no_layer_exempt(allocator, ceiling):
+    chosen = widths(allocator, {"bits": ceiling})
+    assert set(chosen.values()) <= {2, 3, 4, 8}
+    assert 0.8 * ceiling < np.average([chosen[name] for name in SIZES], weights=[*SIZES.values()]) <= ceiling
+
+
+def test_a_pinned_layer_counts_toward_the_ceiling(allocator):
+    pinned = {"layers": {"head": {"bits": 8}}}
+    assert widths(allocator, pinned | {"bits": 2.85}) == {"stem": 2, "spatial": 2, "mix": 2, "head": 8}
+    with pytest.raises(InputError, match=r"fewest are 2\.809"):
+        widths(allocator, pinned | {"bits": 2.5})
+
+
+def test_a_named_quantizer_gives_every_layer_its_exact_width(allocator):
+    assert set(widths(allocator, {"bits": 5, "quantizer": "uniform"}).values()) == {5}
+    assert set(widths(allocator, {"quantizer": "sptq"}).values()) == {2}
