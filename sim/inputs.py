@@ -4,9 +4,17 @@ from collections.abc import Mapping
 
 from crumbc.compiler.graph import IntGraph
 from crumbc.compiler.numerics.arrays import Array
+from crumbc.compiler.ops.unpack import packing_of
 
 
 def stored_inputs(graph: IntGraph, inputs: Mapping[str, Array]) -> dict[str, Array]:
+    if packing := packing_of(node.op for node in graph.nodes):
+        from crumbc.sim.images import encode_images  # it builds C, which needs this module
+
+        return {
+            name: encode_images(packing, inputs[name]).reshape(-1, *shape)
+            for name, shape in graph.inputs.items()
+        }
     return {name: graph.encodings[name].encode(inputs[name]) for name in graph.inputs}
 
 

@@ -12,6 +12,7 @@ from crumbc.compiler.emit.ports import ports_of
 from crumbc.compiler.emit.rendering import LICENCE, render
 from crumbc.compiler.lower.program import Call, Program, Symbol, walk
 from crumbc.compiler.memory import Arena
+from crumbc.compiler.ops.unpack import packing_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,7 @@ def emit(program: Program, arena: Arena, name: str, details: Details | None = No
         "details": details,
         "arena": arena,
         "ports": ports,
+        "image": packing_of(node.op for node in program.graph.nodes),
         "offsets": {port: arena.offsets[program.tensors[port.tensor]] for port in ports},
         "has_state": bool(program.graph.states),
         "steps": _steps(program.calls, constants, "layer"),

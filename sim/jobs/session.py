@@ -13,6 +13,7 @@ from crumbc.compiler.pipeline import prepare
 from crumbc.compiler.quantize import Quantized
 from crumbc.compiler.spec import Rule, load_spec
 from crumbc.sim.fit import Fit, Limits, Search
+from crumbc.sim.images.front_end import FrontEnd
 from crumbc.sim.inputs import stored_inputs
 from crumbc.sim.jobs.evaluation import evaluate, spread
 from crumbc.sim.jobs.options import Options, read_fraction, read_size
@@ -69,7 +70,9 @@ class Session:
         self.judge = test or calib
         self.on_calibration_data = calib is not None and (test is None or _same(test.data, calib.data))
         self.class_count, self.class_names = self._classes(options.get("classes"), test, calib)
-        self._search = Search(self.graph, self.spec, calib.data if calib else None)
+        data = calib.data if calib else None
+        self._front = FrontEnd(self.graph, self.spec, data)
+        self._search = Search(self.graph, self.spec, data, self._front.degraded, self._front.deploy)
         plain = self.spec.model_copy(
             update={"defaults": Rule(), "kinds": {}, "layers": {}, "effort": "normal"}
         )
@@ -103,7 +106,7 @@ class Session:
         return self._build(fit, target)
 
     def _build(self, fit: Fit, target: Target) -> Build:
-        quantized, code = fit.quantized, fit.code
+        quantized, code = self._front.deployed(fit.quantized), fit.code
         cost = self._costs.get((quantized, target.core, code.arena.size), lambda: self._measure(code, target))
         evaluation = replace(
             self._evaluations.get(quantized, lambda: self._evaluate(quantized)),
