@@ -7,13 +7,14 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from crumbc.compiler.data.dataset import check_size
+from crumbc.compiler.data.layout import image_layout
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.numerics.window import Shape
 from crumbc.compiler.progress import track
 
 _SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
-_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
+_MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 
 
 def read_images(folder: Path, shape: Shape | None) -> dict[str, Array]:
@@ -56,14 +57,9 @@ def _open(path: Path) -> Image.Image:
 
 
 def _layout(shape: Shape | None, first: Path) -> tuple[tuple[int, int, int], bool]:
-    """Height, width and channels, and whether the model wants the channels first."""
-    match [size for size in shape or () if size != 1]:
-        case [height, width]:
-            return (height, width, 1), False
-        case [height, width, 3 | 4 as channels]:
-            return (height, width, channels), False
-        case [3 | 4 as channels, height, width]:
-            return (height, width, channels), True
+    """As the model's input has it, or for a flat input, as the first image does."""
+    if found := image_layout(shape or ()):
+        return found
     image = _open(first)
     pixels = image.height * image.width
     size = prod(shape) if shape else pixels * Image.getmodebands(Image.getmodebase(image.mode))

@@ -49,8 +49,7 @@ def load_samples(
         return source
     if not (np.isfinite(input_scale) and input_scale > 0):
         raise InputError(f"the input scale is {input_scale}; it must be a positive number, such as 1/255")
-    name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the data"
-    arrays = _read(Path(source), shapes, classes) if isinstance(source, str | os.PathLike) else _named(source)
+    arrays, name = _arrays_of(source, shapes, classes)
     inputs = {
         key: _samples(values, shapes[key] if shapes else values.shape[1:], input_scale, f"{name}: {key!r}")
         for key, values in _take_inputs(arrays, list(shapes or ["x"]), name).items()
@@ -66,6 +65,23 @@ def load_samples(
     if groups is not None:
         groups = np.unique(one_for_each(groups, count, f"{name}: the groups"), return_inverse=True)[1]
     return Dataset(inputs, labels, groups, class_names, name)
+
+
+def read_samples(source: DataSource) -> tuple[Array, str]:
+    """One array of finite numbers, in the shape and precision that it has, and what messages call it."""
+    arrays, name = _arrays_of(source, None, None)
+    values = _take_inputs(arrays, ["x"], name)["x"]
+    _check_numbers(values, name)
+    _check_finite(values, name)
+    return values, name
+
+
+def _arrays_of(
+    source: DataSource, shapes: Mapping[str, Shape] | None, classes: int | None
+) -> tuple[dict[str, Array], str]:
+    if isinstance(source, str | os.PathLike):
+        return _read(Path(source), shapes, classes), os.fspath(source)
+    return _named(source), "the data"
 
 
 def _read(path: Path, shapes: Mapping[str, Shape] | None, classes: int | None) -> dict[str, Array]:
@@ -134,11 +150,7 @@ def _take_inputs(arrays: dict[str, Array], wanted: list[str], source: str) -> di
 
 
 def _samples(values: Array, shape: Shape, scale: float, what: str) -> Array:
-    if values.dtype.kind not in "buif":
-        raise InputError(f"{what} must be real numbers, not {values.dtype}")
-    if values.size == 0 or values.ndim == 0:
-        raise InputError(f"{what} has no samples")
-    check_size(values.size, what)
+    _check_numbers(values, what)
     given, wanted = _squeezed(values.shape[1:]), _squeezed(shape)
     # A flat side has no order of axes to disagree about. Two other shapes of one size probably do.
     flat_match = prod(given) == prod(wanted) and min(len(given), len(wanted)) <= 1
@@ -149,6 +161,19 @@ def _samples(values: Array, shape: Shape, scale: float, what: str) -> Array:
         )
     with np.errstate(over="ignore"):
         samples = np.multiply(values.reshape(-1, *shape), np.float32(scale), dtype=np.float32)
+    _check_finite(samples, what)
+    return samples
+
+
+def _check_numbers(values: Array, what: str) -> None:
+    if values.dtype.kind not in "buif":
+        raise InputError(f"{what} must be real numbers, not {values.dtype}")
+    if values.size == 0 or values.ndim == 0:
+        raise InputError(f"{what} has no samples")
+    check_size(values.size, what)
+
+
+def _check_finite(samples: Array, what: str) -> None:
     finite = np.isfinite(samples).reshape(len(samples), -1).all(1)
     if not finite.all():
         first = int(finite.argmin())
@@ -157,7 +182,6 @@ def _samples(values: Array, shape: Shape, scale: float, what: str) -> Array:
             f"{what} has {fault} in sample {first}, counting from 0. "
             f"Remove or repair the samples that are not finite ({np.count_nonzero(~finite)} in all)."
         )
-    return samples
 
 
 def _squeezed(shape: Shape) -> Shape:

@@ -13,7 +13,7 @@ from crumbc.compiler.data.labels import LABEL_NAMES
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.numerics.arrays import Array
 
-MAX_BYTES = 500_000_000
+MAX_BYTES = 200_000_000
 
 _SEPARATORS = "\t;|, "  # a comma comes late, since it may be the decimal mark
 _INDEX_NAMES = ("", "#", "id", "index", "unnamed: 0")
@@ -182,8 +182,7 @@ class _DecimalMarks:
             self._comma_is_decimal |= any("," in cell and not _GROUPED.fullmatch(cell) for cell in cells)
             plain = [cell.replace(",", ".") for cell in cells]
         try:
-            with np.errstate(over="ignore"):
-                return np.array(plain, np.float32)
+            return np.array(plain, np.float64)
         except ValueError:
             odd = next(cell for cell in cells if not _NUMBER.fullmatch(cell))
             fault = f"{odd!r} is not a plain number" if odd else "a value is missing"
