@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from crumbc.cli import commands, targets
+from crumbc.cli import commands, stream, study, targets
 from crumbc.cli.output import printable
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.version import __version__
@@ -22,6 +22,8 @@ app = typer.Typer(
 )
 for command in (commands.inspect, commands.compile, commands.simulate, commands.compare, targets.targets):
     app.command()(command)
+app.add_typer(study.app, name="study")
+app.add_typer(stream.app, name="stream")
 
 
 def _show_version(asked: bool) -> None:
@@ -41,9 +43,9 @@ def _crumbc(
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")  # a name may not fit the terminal's encoding
+    for channel in (sys.stdout, sys.stderr):
+        if isinstance(channel, io.TextIOWrapper):
+            channel.reconfigure(errors="replace")  # a name may not fit the terminal's encoding
     try:
         app(arguments, prog_name="crumbc")
     except InputError as error:
