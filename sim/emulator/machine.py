@@ -4,7 +4,6 @@ import ctypes
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from importlib.resources import files
 from typing import Any
 
@@ -21,6 +20,7 @@ from crumbc.sim.emulator.timing import TIMINGS, Instruction
 from crumbc.sim.guards import SimulationError
 from crumbc.sim.native.library import Library
 from crumbc.sim.native.toolchain import host_toolchain
+from crumbc.sim.parallel import Memo
 from crumbc.targets import Core
 
 RAM_START = 0x2000_0000
@@ -47,8 +47,10 @@ class Cost:
     """For each call that the function itself made, in order."""
 
 
-@cache
-def _hooks() -> Library:
+_libraries = Memo[Library]()
+
+
+def _build_hooks() -> Library:
     sources = {f"crumb_hooks.{k}": (files(__package__) / f"crumb_hooks.{k}").read_text("utf-8") for k in "ch"}
     return Library(sources, sources["crumb_hooks.h"], host_toolchain())
 
@@ -64,6 +66,7 @@ class Machine:
         self.cpu = Uc(*self._processor.unicorn)
         if self._processor.model is not None:
             self.cpu.ctl_set_cpu_model(self._processor.model)
+        self._hooks = _libraries.get("hooks", _build_hooks)
         self._map_memory(ram_bytes)
         self._add_hooks(check_alignment)
         self._described: set[int] = set()
@@ -80,7 +83,7 @@ class Machine:
             self.cpu.mem_write(address, content)
 
     def _add_hooks(self, check_alignment: bool) -> None:
-        ffi, functions = _hooks().ffi, _hooks().functions
+        ffi, functions = self._hooks.ffi, self._hooks.functions
         code_size = len(self.image.sections[FLASH_START])
         self._blocks = ffi.new("hook_block[]", code_size // 2 + 1)
         self._state = ffi.new("hook_state *", {"code_start": FLASH_START, "code_size": code_size})
@@ -139,8 +142,8 @@ class Machine:
             self.cpu.emu_stop()
 
         callbacks = (
-            _hooks().ffi.callback("void(uint64_t, uint32_t)", describe, onerror=on_error),
-            _hooks().ffi.callback("void(void)", on_watched, onerror=on_error),
+            self._hooks.ffi.callback("void(uint64_t, uint32_t)", describe, onerror=on_error),
+            self._hooks.ffi.callback("void(void)", on_watched, onerror=on_error),
         )
         self._state.describe, self._state.on_watched = callbacks
         problem = "ran without end"
