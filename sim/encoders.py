@@ -6,10 +6,17 @@ from pathlib import Path
 from crumbc import runtime_c
 from crumbc.sim.native.library import Library
 from crumbc.sim.native.toolchain import host_toolchain
+from crumbc.sim.parallel import Memo
+
+_loaded = Memo[Library]()
 
 
 def load_encoder(header: str, harness: Path) -> Library:
     """The structs of a runtime header, and the functions of a harness that drives it on whole batches."""
+    return _loaded.get(harness, lambda: _build(header, harness))
+
+
+def _build(header: str, harness: Path) -> Library:
     driver = harness.read_text("utf-8")
     structs = re.findall(
         r"^typedef struct \{.*?^\} \w+;", runtime_c.sources()[header], re.DOTALL | re.MULTILINE

@@ -1,6 +1,5 @@
 """Runs the C image encoder on this computer."""
 
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -8,12 +7,6 @@ import numpy as np
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.ops.unpack import ImagePacking
 from crumbc.sim.encoders import load_encoder
-from crumbc.sim.native.library import Library
-
-
-@cache
-def _library() -> Library:
-    return load_encoder("crumb_image.h", Path(__file__).with_name("crumb_image_batch.c"))
 
 
 def camera_order(packing: ImagePacking, real: Array) -> Array:
@@ -33,12 +26,13 @@ def to_pixels(packing: ImagePacking, real: Array) -> Array:
 
 def encode_images(packing: ImagePacking, real: Array) -> Array:
     """Packed, as [image][row][byte]."""
-    ffi, pixels = _library().ffi, to_pixels(packing, real)
+    library = load_encoder("crumb_image.h", Path(__file__).with_name("crumb_image_batch.c"))
+    ffi, pixels = library.ffi, to_pixels(packing, real)
     tables = {"codes": ffi.new("uint8_t[]", packing.codes.ravel().tolist())}
     if packing.diffuses:
         tables["levels"] = ffi.new("uint8_t[]", packing.levels.ravel().tolist())
     packed = np.empty((len(pixels), packing.height, packing.row_bytes), np.uint8)
-    _library().functions.encode_images(
+    library.functions.encode_images(
         ffi.new("crumb_image_format *", packing.fields | tables),
         len(pixels),
         packing.height,

@@ -1,7 +1,6 @@
 """Runs the C encoder on this computer."""
 
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,6 @@ import numpy as np
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.sim.encoders import load_encoder
-from crumbc.sim.native.library import Library
 from crumbc.sim.stream.samples import SampleSource, load_windows
 from crumbc.sim.stream.spec import StreamSource, load_stream_spec
 from crumbc.sim.stream.wire import Wire
@@ -38,14 +36,10 @@ def encode_stream(spec: StreamSource, samples: SampleSource) -> Encoded:
     return encode_counts(wire, wire.counts(windows))
 
 
-@cache
-def _library() -> Library:
-    return load_encoder("crumb_stream.h", Path(__file__).with_name("crumb_stream_batch.c"))
-
-
 def encode_counts(wire: Wire, counts: Array) -> Encoded:
     """`counts` is contiguous int32, [window][sample][channel]."""
-    ffi, functions = _library().ffi, _library().functions
+    library = load_encoder("crumb_stream.h", Path(__file__).with_name("crumb_stream_batch.c"))
+    ffi, functions = library.ffi, library.functions
     tables = {"ranges": ffi.new("crumb_stream_range[]", wire.ranges)}
     if wire.thresholds:
         tables["thresholds"] = ffi.new("uint16_t[]", wire.thresholds)

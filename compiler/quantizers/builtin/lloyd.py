@@ -44,12 +44,16 @@ def kmeans(request: Request) -> Design:
 
 
 def fit_levels(sample: Sample, bits: int) -> Design:
-    """One-dimensional k-means: Lloyd's iteration from a peaked start and from a flat one."""
+    """One-dimensional k-means: Lloyd's iteration from a flat start, a peaked one and the quantiles."""
     values = sample.values
+    distinct = values[np.diff(values, prepend=-np.inf) > 0]
     spread = values.std() or 1.0
     peaked = values.mean() + spread * symmetric_quantile(Request(bits)).levels
     flat = np.linspace(values[0], values[0] + (np.ptp(values) or 1.0), 2**bits)
-    fits = [_iterate(sample, Design.nearest(start)) for start in (flat, peaked)]
+    starts = [flat, peaked]
+    if len(distinct) >= 2**bits:
+        starts.append(distinct[(2 * np.arange(2**bits) + 1) * len(distinct) >> (bits + 1)])
+    fits = [_iterate(sample, Design.nearest(start)) for start in starts]
     return max(fits, key=lambda design: design.sqnr(sample))
 
 
