@@ -6,7 +6,7 @@ from crumbc.compiler.data import DataSource, load_data
 from crumbc.compiler.emit import Code, emit
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.graph import FloatGraph, IntGraph
-from crumbc.compiler.importers import import_model
+from crumbc.compiler.importers import check_against_source, import_model
 from crumbc.compiler.memory import fit_memory
 from crumbc.compiler.quantize import Allocator, Quantized, calibrate, quantize
 from crumbc.compiler.simplify import simplify
@@ -24,7 +24,7 @@ def compile_model(
     spec = load_spec(spec)
     if spec.input:
         raise InputError("a spec with [input] needs the image encoder, which is C: use crumbc.sim.compile")
-    graph = prepare(model, spec)
+    graph, _ = prepare_checked(model, spec)
     data = None if calib is None else load_data(calib, graph, spec.input_scale)
     calibration = calibrate(graph, spec, data)
     resolved = Allocator(calibration).resolve(spec, spec.ceiling)
@@ -35,6 +35,13 @@ def compile_model(
 def prepare(model: Any, spec: Spec | None = None) -> FloatGraph:
     imported = import_model(model, spec.input_shape if spec else None)
     return simplify(imported)
+
+
+def prepare_checked(model: Any, spec: Spec) -> tuple[FloatGraph, str | None]:
+    """Also compares the import with the format's own interpreter, and says how that went."""
+    imported = import_model(model, spec.input_shape)
+    note = check_against_source(model, imported)
+    return simplify(imported), note
 
 
 def generate(graph: IntGraph, family: str, name: str, arena_budget: int | None = None) -> Code:

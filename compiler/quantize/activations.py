@@ -14,6 +14,7 @@ from crumbc.compiler.quantize.calibration import Calibration
 from crumbc.compiler.quantize.sharing import weight_groups
 
 _NOTICEABLE = 0.1  # share of an output's squared error at which rounding it to 8 bits starts to matter
+_COARSEST_LOGIT = 0.3  # a step that moves a probability by up to 7 points
 
 
 class _Width(IntEnum):
@@ -44,7 +45,10 @@ class Activations:
     def choose(self, node: Node[Op], squared_error: float = np.inf) -> Encoding:
         inputs, span = [self.encodings[name] for name in node.inputs], self._ranges[node.name]
         encoding = node.op.encoding(inputs, span, 8)
-        if self._widths[node.name] == _Width.WIDE or encoding.scale**2 / 12 > _NOTICEABLE * squared_error:
+        reader = self._calibration.graph.sole_reader(node.name)
+        blurs_odds = reader and isinstance(reader.op, Softmax) and encoding.scale > _COARSEST_LOGIT
+        blurs_output = encoding.scale**2 / 12 > _NOTICEABLE * squared_error
+        if self._widths[node.name] == _Width.WIDE or blurs_odds or blurs_output:
             encoding = node.op.encoding(inputs, span, 16)
         return self._keep(node.name, encoding)
 

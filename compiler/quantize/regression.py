@@ -11,8 +11,8 @@ from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.ops import Conv, Weighted
 
 _RIDGE = 0.01  # of each input's variance, pulling toward the trained weights
-_SCARCITY_RIDGE = 0.1  # more of it, times inputs per patch, where patches are few
 _DAMPING = 0.003  # of the mean variance, so that inputs which never varied here still count
+_SCARCITY = 0.07  # times inputs per patch, is added to both: few patches say little about many inputs
 _MOST_VALUES = 40_000_000  # in the patches of one layer
 MOST_INPUTS = 4096
 """Error compensation takes cubic time, so in wider layers it covers this many of the liveliest inputs."""
@@ -85,8 +85,8 @@ def regress(op: Weighted, patches: Array, outputs: Array) -> Objective:
     pull = (across @ (unexplained - unexplained.mean(1, keepdims=True)))[group, ranks] / count
 
     variance = np.einsum("gii->gi", hessian)  # a view
-    ridge = _RIDGE + _SCARCITY_RIDGE * fan_in / count
-    variance += ridge * variance + _DAMPING * variance.mean(1, keepdims=True) + 1e-12
+    doubt = _SCARCITY * min(fan_in / count, 1)
+    variance += (_RIDGE + doubt) * variance + (_DAMPING + doubt) * variance.mean(1, keepdims=True) + 1e-12
     weights = np.take_along_axis(trained, order[:, None], 2).astype(np.float64)
     if pull.any():
         weights[..., :MOST_INPUTS] += np.linalg.solve(hessian, pull / size).transpose(0, 2, 1)
