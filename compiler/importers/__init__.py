@@ -1,7 +1,7 @@
 """Reads a trained model into a float graph.
 
 Each format has a front end (`tflite`, `keras`, `onnx`): a walk through the file and a table of translations.
-All of them translate into `build`, which knows no format.
+All of them translate into `build`, which knows no format. A front end is imported only when it is needed.
 """
 
 import os
@@ -11,37 +11,64 @@ import numpy as np
 
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.graph import FloatGraph
-from crumbc.compiler.importers.build.cleanup import clean
 from crumbc.compiler.importers.build.inputs import InputShapes
+from crumbc.compiler.importers.build.names import printable
 from crumbc.compiler.importers.formats import Format, identify
+from crumbc.compiler.importers.reference import check_against_source
+from crumbc.compiler.importers.tidy import tidy
 
-__all__ = ["InputShapes", "import_model"]
+__all__ = ["InputShapes", "check_against_source", "import_model"]
 
 
 def import_model(source: object, input_shape: InputShapes = None) -> FloatGraph:
-    """The float graph of a model file."""
-    assert isinstance(source, str | os.PathLike)
+    """The float graph of a model file, a SavedModel folder or a Keras model. Raises InputError.
+
+    `input_shape` fixes the sizes that the model leaves open, other than the batch's, which becomes 1.
+    """
+    label = source if isinstance(source, str | os.PathLike) else "the model"
     try:
         with np.errstate(all="ignore"):
-            return clean(_read(Path(source), input_shape))
+            return tidy(_read(source, input_shape))
     except InputError as error:
-        raise InputError(f"{source}: {error}") from error
+        raise InputError(f"{label}: {error}") from error
 
 
-def _read(path: Path, input_shape: InputShapes) -> FloatGraph:
-    kind = identify(path)
+def _read(source: object, input_shape: InputShapes) -> FloatGraph:
+    if not isinstance(source, str | os.PathLike):
+        if not hasattr(source, "layers") or not hasattr(source, "save"):
+            raise InputError(
+                f"it is a {type(source).__name__}. Pass a Keras model, or the path of a model file"
+            )
+        from crumbc.compiler.importers import saved_model
+
+        return saved_model.read_live(source, input_shape)
+    kind = identify(Path(source))
     try:
-        if kind is Format.TFLITE:
-            from crumbc.compiler.importers import tflite
-
-            return tflite.read(path.read_bytes(), input_shape)
-        from crumbc.compiler.importers import keras
-
-        return keras.read(path.read_bytes(), input_shape)
+        return _read_file(kind, Path(source), input_shape)
     except InputError:
         raise
     except Exception as error:  # each parser has its own errors, and a damaged file can provoke any of them
+        cause = printable(str(error) or type(error).__name__)
         raise InputError(
-            f"this {kind.value} file is damaged or cut short ({type(error).__name__}: {str(error)[:200]}). "
-            "Export or download it again"
+            f"this {kind.value} file is damaged or cut short ({cause}). Export or download it again"
         ) from error
+
+
+def _read_file(kind: Format, path: Path, input_shape: InputShapes) -> FloatGraph:
+    match kind:
+        case Format.TFLITE:
+            from crumbc.compiler.importers import tflite
+
+            return tflite.read(path.read_bytes(), input_shape)
+        case Format.KERAS:
+            from crumbc.compiler.importers import keras
+
+            return keras.read(path.read_bytes(), input_shape)
+        case Format.ONNX:
+            from crumbc.compiler.importers import onnx
+
+            return onnx.read(path.read_bytes(), input_shape, path.parent)
+        case Format.SAVED_MODEL:
+            from crumbc.compiler.importers import saved_model
+
+            return saved_model.read(path, input_shape)

@@ -49,13 +49,13 @@ class Builder:
         self._weights: dict[object, Array] = {}
 
     def translate(
-        self, name: str, kind: str, inputs: Sequence[Value | None], run: Callable[[], Value | Sequence[Value]]
+        self, name: str, kind: str, inputs: Sequence[Value | None], run: Callable[[], list[Value]]
     ) -> list[Value] | None:
         """The outputs of one source layer, or None if it is refused. Later layers still get their turn."""
         self.layer = name
         self.count_layer()
         try:
-            result = run()
+            outputs = run()
         except Unsupported as reason:
             self.refusals[f"{kind} {reason}".strip()][name] = None
             return None
@@ -64,7 +64,6 @@ class Builder:
                 return None
             shapes = ", ".join(str(value.shape) for value in inputs if value is not None)
             raise InputError(f"layer {name!r} ({kind}) does not suit its inputs {shapes}: {error}") from error
-        outputs = list(result) if isinstance(result, Sequence) else [result]
         self._values += sum(value.size for value in outputs)
         limits.require(
             "the values that its layers compute number at least", self._values, limits.TOTAL_VALUES

@@ -4,6 +4,8 @@ from math import inf, pi, sqrt
 
 from crumbc.compiler.ops import Expression, X, call, clip
 
+SELU_ALPHA, SELU_SCALE = 1.6732632423543772, 1.0507009873554805
+
 RELU = clip(X, 0, inf)
 RELU6 = clip(X, 0, 6)
 SIGMOID = call("sigmoid", X)
@@ -38,7 +40,7 @@ def elu(alpha: float = 1) -> Expression:
     return RELU + call("expm1", call("minimum", X, 0)) * alpha
 
 
-def selu(alpha: float = 1.6732632423543772, scale: float = 1.0507009873554805) -> Expression:
+def selu(alpha: float = SELU_ALPHA, scale: float = SELU_SCALE) -> Expression:
     return elu(alpha) * scale
 
 

@@ -1,14 +1,30 @@
-"""Fixes the sizes that a file leaves open."""
+"""A model's inputs: their types, and the sizes that its file leaves open."""
 
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 from crumbc.compiler.errors import InputError
+from crumbc.compiler.importers.build.builder import Builder
+from crumbc.compiler.importers.build.values import Tensor
+from crumbc.compiler.numerics.encoding import Encoding
 from crumbc.compiler.numerics.window import Shape
 
 OpenShape: TypeAlias = Sequence[int | None]
 InputShapes: TypeAlias = Sequence[int] | Mapping[str, Sequence[int]] | None
 """One shape, or shapes by the names of inputs. The batch axis may be left out."""
+
+
+_RAW_INTEGERS = {"uint8": Encoding(1.0), "int8": Encoding(1.0, 128), "int16": Encoding(1.0, 0, 16)}
+
+
+def add_input(b: Builder, name: str, shape: Shape, kind: str, encoding: Encoding | None = None) -> Tensor:
+    """`kind` is numpy's name for its type."""
+    if not kind.startswith(("float", "int", "uint", "bool")):
+        raise InputError(f"input {name!r} is of the type {kind}. Export a model whose inputs are numbers")
+    tensor = b.input(name, shape)
+    if encoding := encoding or _RAW_INTEGERS.get(kind):
+        b.record_encoding(tensor, encoding)
+    return tensor
 
 
 def _show(shape: OpenShape) -> str:

@@ -11,6 +11,13 @@ LayerT = TypeVar("LayerT")
 Translation: TypeAlias = Callable[[Builder, LayerT], Value | Sequence[Value]]
 
 
+def every_output(outputs: Sequence[Value | None]) -> list[Value]:
+    """The outputs of a loop's body or another subgraph."""
+    if any(value is None for value in outputs):
+        raise ValueError("a layer inside it is refused")
+    return [value for value in outputs if value is not None]
+
+
 class Table(Generic[LayerT]):
     def __init__(self) -> None:
         self.translations: dict[str, Translation[LayerT]] = {}
@@ -31,14 +38,18 @@ class Table(Generic[LayerT]):
         layer: LayerT,
         inputs: Sequence[Value | None],
         shapes: Callable[[], Sequence[Shape | None]],
+        verify: Callable[[Sequence[Value]], None] = lambda outputs: None,
     ) -> list[Value | None]:
         """The layer's outputs. If it is refused, stand-ins of the `shapes` that the file declares, or of its
         input's, let the layers after it be judged as well."""
 
-        def run() -> Value | Sequence[Value]:
+        def run() -> list[Value]:
             if kind not in self.translations:
                 raise Unsupported("")
-            return self.translations[kind](b, layer)
+            result = self.translations[kind](b, layer)
+            outputs = list(result) if isinstance(result, Sequence) else [result]
+            verify(outputs)
+            return outputs
 
         outputs = b.translate(name, kind, inputs, run)
         if outputs is not None:

@@ -49,7 +49,7 @@ def shape_of(tensor: Any) -> Shape:
     return limits.checked_shape(() if tensor.shape is None else tensor.shape)
 
 
-def _quantization(tensor: Any) -> tuple[Array, Array] | None:
+def quantization_of(tensor: Any) -> tuple[Array, Array] | None:
     found = tensor.quantization
     if found is None or found.scale is None or not np.any(found.scale) or "int" not in type_of(tensor):
         return None
@@ -59,7 +59,7 @@ def _quantization(tensor: Any) -> tuple[Array, Array] | None:
 
 def encoding_of(tensor: Any) -> Encoding | None:
     """The range of a quantized activation."""
-    found, kind = _quantization(tensor), type_of(tensor)
+    found, kind = quantization_of(tensor), type_of(tensor)
     if found is None or kind not in ("int8", "uint8", "int16"):
         return None
     scale, zero = float(found[0][0]), int(found[1][0]) + 128 * (kind == "int8")
@@ -86,7 +86,7 @@ def constant_of(model: Any, tensor: Any, data: bytes) -> Array | None:
     else:
         values = np.frombuffer(raw, kind)
     values = values.reshape(shape)
-    if (found := _quantization(tensor)) is None:
+    if (found := quantization_of(tensor)) is None:
         return values.astype(np.float32) if values.dtype.kind == "f" else values
     # Some converters give a bias the channel axis of its weights, which it does not have.
     axis = min(tensor.quantization.quantizedDimension, len(shape) - 1)

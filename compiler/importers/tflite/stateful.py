@@ -7,7 +7,9 @@ import numpy as np
 from crumbc.compiler.importers.build import elementwise, layers, moves, recurrent, windows
 from crumbc.compiler.importers.build.builder import Builder
 from crumbc.compiler.importers.build.names import printable
+from crumbc.compiler.importers.build.table import every_output
 from crumbc.compiler.importers.build.values import Unsupported, Value, constant
+from crumbc.compiler.importers.limits import checked_shape
 from crumbc.compiler.importers.tflite import schema
 from crumbc.compiler.importers.tflite.operators import fused_function
 from crumbc.compiler.importers.tflite.walk import TABLE, Layer, Variable
@@ -19,7 +21,7 @@ def var_handle(b: Builder, layer: Layer) -> Value:
     """A handle is a constant: the variable's place among the model's."""
     name, variables = printable(layer.options.sharedName), layer.walk.variables
     key = (layer.options.container or b"", layer.options.sharedName)
-    variables.setdefault(key, Variable(name or "state"))
+    variables.setdefault(key, Variable(name or "state", is_constant=key in layer.walk.read_only))
     return np.array(list(variables).index(key))
 
 
@@ -43,10 +45,7 @@ def call_once(b: Builder, layer: Layer) -> list[Value]:
 
 
 def _call(layer: Layer, subgraph: int, inputs: Sequence[Value]) -> list[Value]:
-    outputs = layer.walk.run(subgraph, inputs)
-    if any(value is None for value in outputs):
-        raise ValueError("a layer inside it is refused")
-    return [value for value in outputs if value is not None]
+    return every_output(layer.walk.run(subgraph, inputs))
 
 
 def while_loop(b: Builder, layer: Layer) -> list[Value]:
@@ -144,6 +143,18 @@ def svdf(b: Builder, layer: Layer) -> Value:
     return elementwise.apply(b, fused_function(layer), moves.squeeze(y, [1]))
 
 
+def reserve_list(b: Builder, layer: Layer) -> Value:
+    """A list is a tensor with one more axis. Until an item gives it a shape, its items are empty."""
+    return np.zeros(checked_shape([*layer.integers(1, "a length"), 0]), np.float32)
+
+
+def set_list_item(b: Builder, layer: Layer) -> Value:
+    items, (place,), item = layer[0], layer.integers(1, "an index"), layer[2]
+    if not items.size:
+        items = np.zeros(checked_shape([items.shape[0], *item.shape]), np.float32)
+    return moves.scatter(items, place, item)
+
+
 TABLE.section(
     "Recurrent",
     {"UNIDIRECTIONAL_SEQUENCE_LSTM LSTM": lstm, "UNIDIRECTIONAL_SEQUENCE_RNN RNN": rnn, "SVDF": svdf},
@@ -157,6 +168,10 @@ TABLE.section(
         "CALL_ONCE": call_once,
         "WHILE": while_loop,
         "IF": branch,
+        "FlexTensorListReserve": reserve_list,
+        "FlexTensorListFromTensor FlexTensorListStack": lambda b, layer: layer[0],
+        "FlexTensorListGetItem": lambda b, layer: moves.select(layer[0], layer.integers(1, "an index")[0]),
+        "FlexTensorListSetItem": set_list_item,
         "STABLEHLO_COMPOSITE": lambda b, layer: _call(
             layer, layer.options.decompositionSubgraphIndex, layer.values
         ),

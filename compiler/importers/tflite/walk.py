@@ -60,6 +60,11 @@ class Variable:
     initial: Array | None = None
     state: Tensor | None = None  # made when it is read before it is written
     value: Value | None = None
+    is_constant: bool = False
+
+    @property
+    def is_only_read(self) -> bool:
+        return self.initial is not None and self.state is not None and self.value is self.state
 
 
 @dataclass
@@ -67,7 +72,9 @@ class Walk:
     builder: Builder
     model: Any
     data: bytes
+    read_only: set[object]  # keys of `variables`
     variables: dict[object, Variable] = field(default_factory=dict)
+    numbers: dict[str, int] = field(default_factory=dict)  # of the file's tensors, by the nodes that they are
     is_initialising: bool = False
     _constants: dict[int, Array | None] = field(default_factory=dict)
 
@@ -105,12 +112,16 @@ class Walk:
 
         name = schema.name_of(graph, operator) or kind.lower()
         outputs = TABLE.translate(self.builder, name, kind, layer, layer.inputs, declared)
-        for tensor, value in zip(layer.output_tensors, outputs, strict=True):
+        for index, tensor, value in zip(operator.outputs, layer.output_tensors, outputs, strict=True):
+            if graph is self.model.subgraphs[0] and isinstance(value, Tensor) and value.is_whole:
+                self.numbers.setdefault(value.sources[0].name, index)
             if value is not None and (encoding := schema.encoding_of(tensor)):
                 self.builder.record_encoding(value, encoding)
         return dict(zip(operator.outputs, outputs, strict=True))
 
     def read(self, variable: Variable, tensor: Any) -> Value:
+        if variable.is_constant and variable.initial is not None:
+            return variable.initial
         if variable.value is None:
             shape = schema.shape_of(tensor)
             initial = np.zeros(shape) if variable.initial is None else variable.initial

@@ -3,11 +3,12 @@
 import json
 import runpy
 import sys
+import textwrap
 from pathlib import Path
 
 import numpy as np
 
-_LONGEST_MESSAGE = 300
+_LONGEST_MESSAGE = 160
 
 
 def serve(worker: str, folder: Path) -> int:
@@ -19,7 +20,7 @@ def serve(worker: str, folder: Path) -> int:
             request, arrays
         )
     except Exception as error:
-        message = " ".join(str(error).split())[:_LONGEST_MESSAGE] or type(error).__name__
+        message = textwrap.shorten(str(error), _LONGEST_MESSAGE, placeholder="...") or type(error).__name__
         (folder / "failure.txt").write_text(message, "utf-8", errors="replace")
         return 1
     (folder / "reply.json").write_text(json.dumps(facts))

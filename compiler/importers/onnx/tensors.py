@@ -1,0 +1,50 @@
+"""Reads ONNX's constants, from the model or from the data files beside it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+from crumbc.compiler.errors import InputError
+from crumbc.compiler.importers import limits
+from crumbc.compiler.importers.build.names import printable
+from crumbc.compiler.numerics.arrays import Array
+
+
+def dtype_of(code: int) -> np.dtype[np.generic]:
+    """The numpy type for the same values. Every kind of float is worked in float32 or wider."""
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(code)
+    return np.dtype(np.float32) if "float" in dtype.name and dtype != np.float64 else dtype
+
+
+@dataclass
+class TensorReader:
+    folder: Path
+    external_bytes: int = 0
+
+    def read(self, tensor: onnx.TensorProto) -> Array:
+        limits.checked_shape(tensor.dims)
+        if tensor.data_location == onnx.TensorProto.EXTERNAL:
+            tensor.raw_data = self._external({entry.key: entry.value for entry in tensor.external_data})
+            tensor.data_location = onnx.TensorProto.DEFAULT
+        return numpy_helper.to_array(tensor).astype(dtype_of(tensor.data_type), copy=False)
+
+    def _external(self, entries: dict[str, str]) -> bytes:
+        path, shown = (self.folder / entries["location"]).resolve(), printable(entries["location"])
+        if not path.is_relative_to(self.folder.resolve()):
+            raise InputError(f"its weights are in {shown!r}, outside its own folder. Save it as one file")
+        if not path.is_file():
+            raise InputError(
+                f"its weights are in {shown!r}, which is missing. Put that file beside the model"
+            )
+        offset = int(entries.get("offset", 0))
+        length = int(entries.get("length", 0)) or path.stat().st_size - offset
+        if min(offset, length) < 0 or offset + length > path.stat().st_size:
+            raise InputError(f"its weights file {shown!r} is cut short. Export or download it again")
+        self.external_bytes += length
+        limits.require("the bytes of its weights number at least", self.external_bytes, limits.FILE_BYTES)
+        with path.open("rb") as file:
+            file.seek(offset)
+            return file.read(length)

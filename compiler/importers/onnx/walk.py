@@ -1,0 +1,177 @@
+"""Walks the nodes of an ONNX graph, handing each to its translation."""
+
+from collections import ChainMap
+from collections.abc import Iterator, Mapping, MutableMapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import onnx
+
+from crumbc.compiler.importers.build import elementwise
+from crumbc.compiler.importers.build.builder import Builder
+from crumbc.compiler.importers.build.names import layer_name, printable
+from crumbc.compiler.importers.build.table import Table
+from crumbc.compiler.importers.build.values import Unsupported, Value, constant, integers
+from crumbc.compiler.importers.onnx.tensors import TensorReader
+from crumbc.compiler.numerics.arrays import Array
+from crumbc.compiler.ops import Expression, X
+
+TABLE: Table["Layer"] = Table()
+
+# These concern training, working precision, or a mode that is refused if it is chosen.
+_HARMLESS = {"consumed_inputs", "is_test", "momentum", "ratio", "seed", "stash_type", "storage_order"}
+_HARMLESS |= {
+    "cubic_coeff_a",
+    "exclude_outside",
+    "extrapolation_value",
+    "kernel_shape",
+    "saturate",
+    "precision",
+}
+_KEEP_QUANTIZATION = {"Flatten", "Identity", "MaxPool", "Reshape", "Resize", "Slice", "Split", "Squeeze"}
+_KEEP_QUANTIZATION |= {"Transpose", "Unsqueeze", "Gather", "Shape"}
+
+
+@dataclass(frozen=True)
+class Named:
+    """What a name in the graph stands for."""
+
+    value: Value | None
+    grid: tuple[float, int] | None = None
+    """The scale and zero point of a quantized tensor. `value` is then the real numbers that it stands for."""
+
+    def stored(self, b: Builder) -> Value | None:
+        """As ONNX sees it."""
+        if self.value is None or self.grid is None:
+            return self.value
+        steps: Expression = X / self.grid[0] + self.grid[1]
+        return elementwise.apply(b, steps, self.value)
+
+
+Scope = MutableMapping[str, Named]
+
+
+@dataclass
+class Layer:
+    """One node, as its translation sees it."""
+
+    walk: "Walk"
+    node: onnx.NodeProto
+    scope: Scope
+    named: list[Named]
+    attributes: dict[str, onnx.AttributeProto]
+    unread: set[str]
+    grid: tuple[float, int] | None = None  # of the outputs; a translation that quantizes sets it
+
+    def __getitem__(self, position: int) -> Value:
+        if not self.has(position) or (value := self.named[position].stored(self.walk.builder)) is None:
+            raise ValueError(f"its input {position} is missing")
+        return value
+
+    @property
+    def values(self) -> list[Value]:
+        return [self[position] for position in range(len(self.named))]
+
+    @property
+    def opset(self) -> int:
+        return self.walk.opset
+
+    def has(self, position: int) -> bool:
+        return position < len(self.named) and bool(self.node.input[position])
+
+    def constant(self, position: int, what: str) -> Array:
+        return constant(self[position], what)
+
+    def optional(self, position: int, what: str) -> Array | None:
+        return self.constant(position, what) if self.has(position) else None
+
+    def attribute(self, name: str, default: Any = None) -> Any:
+        self.unread.discard(name)
+        if name not in self.attributes:
+            return default
+        value = onnx.helper.get_attribute_value(self.attributes[name])
+        if isinstance(value, onnx.TensorProto):
+            return self.walk.tensors.read(value)
+        return printable(value) if isinstance(value, bytes) else value
+
+    def integers(self, name: str, position: int) -> list[int] | None:
+        """A setting that old opsets give as an attribute, and new ones as an input."""
+        if self.has(position):
+            return integers(self[position], name)
+        return None if name not in self.attributes else list(self.attribute(name))
+
+
+def _names_read(node: onnx.NodeProto) -> Iterator[str]:
+    yield from node.input
+    for graph in (attribute.g for attribute in node.attribute if attribute.HasField("g")):
+        yield from (output.name for output in graph.output)
+        for inner in graph.node:
+            yield from _names_read(inner)
+
+
+def _name_of(node: onnx.NodeProto) -> str:
+    """Nodes often have no name, or a counter for one; their weights still have the module's."""
+    name = printable(node.name)
+    if name.startswith(("node_", f"{node.op_type}_")) or not name or name.isdigit():
+        weights = [text.removesuffix(".weight") for text in node.input[1:2] if text.endswith(".weight")]
+        return printable(weights[0]) if weights else name or node.op_type.lower()
+    return layer_name(name) or node.op_type.lower()
+
+
+@dataclass
+class Walk:
+    builder: Builder
+    tensors: TensorReader
+    opset: int
+    functions: dict[tuple[str, str], onnx.FunctionProto]
+    bound: Mapping[str, onnx.AttributeProto] = field(
+        default_factory=dict
+    )  # the calling node's, in a function
+
+    def run(self, graph: onnx.GraphProto, inputs: Mapping[str, Named], outer: Scope) -> list[Value | None]:
+        """The graph's outputs. One is None if it depends on a refused layer of unknown result."""
+        scope = ChainMap(
+            {tensor.name: Named(self.tensors.read(tensor)) for tensor in graph.initializer}, outer
+        )
+        scope.update(inputs)
+        return self._run_nodes(graph.node, [output.name for output in graph.output], scope)
+
+    def _run_nodes(
+        self, nodes: Sequence[onnx.NodeProto], outputs: Sequence[str], scope: Scope
+    ) -> list[Value | None]:
+        needed, live = set(outputs), []
+        for node in reversed(nodes):
+            if needed.intersection(filter(None, node.output)):
+                needed.update(_names_read(node))
+                live.append(node)
+        for node in reversed(live):
+            scope.update(zip(node.output, self._node(node, scope, needed), strict=False))
+        return [scope[name].stored(self.builder) for name in outputs]
+
+    def _node(self, node: onnx.NodeProto, scope: Scope, needed: set[str]) -> list[Named]:
+        named = [scope[name] if name else Named(None) for name in node.input]
+        attributes = {item.name: item for item in node.attribute if not item.ref_attr_name}
+        attributes |= {
+            a.name: self.bound[a.ref_attr_name] for a in node.attribute if a.ref_attr_name in self.bound
+        }
+        if function := self.functions.get((node.domain, node.op_type)):
+            self.builder.count_layer()
+            inner = replace(self, bound={item.name: item for item in function.attribute_proto} | attributes)
+            arguments = dict(zip(function.input, named, strict=False))
+            return list(map(Named, inner._run_nodes(function.node, function.output, arguments)))
+        kind = printable(node.op_type if node.domain in ("", "ai.onnx") else f"{node.domain}.{node.op_type}")
+        layer = Layer(self, node, scope, named, attributes, set(attributes) - _HARMLESS)
+        if kind in _KEEP_QUANTIZATION:
+            layer.grid, named[0] = named[0].grid if kind != "Shape" else None, Named(named[0].value)
+
+        def verify(outputs: Sequence[Value]) -> None:
+            if layer.unread:
+                raise Unsupported(f"with the attribute {printable(min(layer.unread))}")
+            if needed.intersection(filter(None, node.output[len(outputs) :])):
+                raise Unsupported("with its optional outputs in use")
+
+        name, inputs = _name_of(node), [item.value for item in named]
+        outputs = TABLE.translate(
+            self.builder, name, kind, layer, inputs, lambda: [None] * len(node.output), verify
+        )
+        return [Named(value, layer.grid) for value in outputs]
