@@ -27,9 +27,12 @@
 #define CRUMB_NOINLINE __attribute__((noinline))
 /* Hides a variable's value from the optimizer, which then cannot turn its loop into a library call. */
 #define CRUMB_PIN(variable) __asm__ volatile("" : "+r"(variable))
+/* Has three values loaded one straight after another, which is faster on a Cortex-M. */
+#define CRUMB_LOADED(a, b, c) __asm__ volatile("" : : "r"(a), "r"(b), "r"(c))
 #else
 #define CRUMB_NOINLINE
 #define CRUMB_PIN(variable) ((void)0)
+#define CRUMB_LOADED(a, b, c) ((void)0)
 #endif
 
 /* Before a loop: unrolling it would cost more flash than it saves time. */

@@ -8,21 +8,15 @@ CRUMB_SHARED void crumb_widen_codes(const CRUMB_ROM crumb_codes *codes, uint32_t
     const crumb_short *end = levels + count;
     uint32_t bits = codes->bits, mask = (1u << bits) - 1, bit = first * bits;
 
-    CRUMB_ROLLED do
-    {
-        /* Any 32 bits in a row hold at least four codes. */
-        const CRUMB_ROM uint32_t *word = codes->words + bit / 32;
-        uint32_t run = word[0] >> bit % 32 | word[1] << 1 << (31 - bit % 32);
+    CRUMB_ROLLED
+    do {
+        uint32_t run = crumb_code_bits(codes->words, bit);
         const crumb_short *stop = end - levels > 4 ? levels + 4 : end;
-        CRUMB_ROLLED do
-        {
+        CRUMB_ROLLED
+        do {
             *levels++ = codebook ? codebook[run & mask] : (int16_t)(run & mask);
             run >>= bits;
-        }
-        while (levels != stop)
-            ;
+        } while (levels != stop);
         bit += 4 * bits;
-    }
-    while (levels != end)
-        ;
+    } while (levels != end);
 }

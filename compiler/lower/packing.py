@@ -55,12 +55,17 @@ def channel_table(scale: Array, offset: Array, bias: Array) -> Table:
     return Table(records, ctype="crumb_channel")
 
 
-def short_channels(scale: Array, offset: Array, bias: Array) -> dict[str, Value]:
-    """The fields of a `crumb_channels`: six bytes a channel if the biases allow, or else eight."""
-    assert fits_int16(scale, offset)
+def split_biases(bias: Array) -> tuple[int, list[Array]]:
+    """The least shift that makes the biases fit 16 bits; and them so shifted, then any rest of them."""
     bias = bias.astype(np.int32)
     shift = next(shift for shift in range(17) if fits_int16(bias >> shift))
     rest = bias & (1 << shift) - 1
-    columns = [scale, offset, bias >> shift, *([rest] if rest.any() else [])]
-    fields = np.column_stack(columns).astype(np.int16).ravel()
-    return {"fields": Table(fields), "width": len(columns), "bias_shift": shift}
+    return shift, [bias >> shift, *([rest] if rest.any() else [])]
+
+
+def short_channels(scale: Array, offset: Array, bias: Array) -> dict[str, Value]:
+    """The fields of a `crumb_channels`: six bytes a channel if the biases allow, or else eight."""
+    assert fits_int16(scale, offset)
+    shift, biases = split_biases(bias)
+    fields = np.column_stack([scale, offset, *biases]).astype(np.int16).ravel()
+    return {"fields": Table(fields), "width": 2 + len(biases), "bias_shift": shift}

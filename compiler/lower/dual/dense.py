@@ -1,0 +1,95 @@
+"""Lowers layers with one output pixel, and 8-bit inputs, to `crumb_dense_dual`."""
+
+from math import prod
+
+import numpy as np
+
+from crumbc.compiler.lower.dual.operands import (
+    LANE_LIMITS,
+    Levels,
+    centre_of,
+    has_lanes,
+    is_read_as_stored,
+    operands_of,
+    pack_operands,
+)
+from crumbc.compiler.lower.packing import round_up, split_biases
+from crumbc.compiler.lower.program import Buffer, Call, Overlap, Symbol, Table, Value
+from crumbc.compiler.lower.site import Site
+from crumbc.compiler.ops import IntConv
+
+_ACCUMULATORS, _FRUGAL_ACCUMULATORS = 64, 32  # in a block
+_QUADS, _FRUGAL_QUADS = 128, 32  # of inputs that are widened at once
+_NEGLIGIBLE_SHARE = 0.002  # of a model's MACs
+
+
+def lower(site: Site) -> list[Call] | None:
+    op = site.node.op
+    if not isinstance(op, IntConv) or not is_dense(site, op) or not is_read_as_stored(op.matrix):
+        return None
+    (outputs, inputs), bits, lanes = op.matrix.codes.shape, op.matrix.bits, has_lanes(op.matrix)
+    if max(inputs, outputs) >= 2**16 or is_negligible(site):
+        return None
+
+    levels, centre = Levels.of(op.matrix).padded(8 if lanes else 4), 0
+    if lanes:
+        usually_fits = inputs * op.source.typical < LANE_LIMITS[bits] * 0.75
+        centre = 0 if usually_fits else centre_of(op.source)
+        levels = levels.in_lanes(bits).centred(centre)
+    bias_shift, biases = split_biases(levels.bias)
+    pairs = [
+        np.column_stack([levels.scale, levels.offset]).reshape(-1, 4),
+        *(b.reshape(-1, 2) for b in biases),
+    ]
+    records = np.column_stack(pairs)[: round_up(outputs, 2) // 2].astype("<i2")
+    per_accumulator = 2 if lanes else 1
+    accumulators = min(
+        _FRUGAL_ACCUMULATORS if site.frugal else _ACCUMULATORS, len(levels.bias) // per_accumulator
+    )
+    capacity = min(_FRUGAL_QUADS if site.frugal else _QUADS, round_up(inputs, 4) // 4)
+    plain = not centre and not op.residual_scale and op.result.bits == 8 and outputs % 4 == 0
+    source, residual, output = site.inputs[0], site.inputs[-1], site.output
+    fields: dict[str, Value] = {
+        "kernel": Symbol(f"crumb_row_{2 if bits == 4 else bits}"),
+        "weights": Table(pack_operands(operands_of(levels.levels, bits, accumulators=4), bits), "weights"),
+        "records": Table(records.ravel().view("<u4")),
+        "in": source.buffer.at(),
+        "out": output.buffer.at(),
+        "residual": residual.buffer.at(),
+        "scratch": Buffer(12 * accumulators + 8 * capacity).at(),
+        "residual_scale": op.residual_scale,
+        "inputs": inputs,
+        "outputs": outputs,
+        "block": accumulators * per_accumulator,
+        "capacity": capacity,
+        "bits": bits,
+        "shift": op.matrix.shift,
+        "out_bits": op.result.bits,
+        "residual_bits": residual.encoding.bits,
+        "record_words": 2 + len(biases),
+        "bias_shift": bias_shift,
+        "centre": centre,
+        "quick": plain and len(biases) == 1 and bias_shift < 15,
+    }
+    overlaps = [site.in_order(1)] if op.residual_scale else []
+    if outputs <= accumulators * per_accumulator:  # the input is then done with before any output is written
+        overlaps.append(Overlap(output.buffer, source.buffer, -source.size))
+    return [site.call("crumb_dense_dual", "crumb_dense_dual_layer", fields, tuple(overlaps))]
+
+
+def is_dense(site: Site, op: IntConv) -> bool:
+    """Whether the layer has one window, which is its whole input."""
+    one_pixel = prod(site.output.shape[:-1]) == 1 and op.groups == 1 and op.source.bits == 8
+    return one_pixel and not op.window.is_padded and site.inputs[0].count == op.matrix.codes.shape[1]
+
+
+def is_negligible(site: Site) -> bool:
+    """A small classifier after convolutions can run on their kernels, which saves the flash of its own."""
+    graph = site.graph
+    sliding = (
+        node
+        for node in graph.nodes
+        if isinstance(node.op, IntConv) and prod(graph.shapes[node.name][:-1]) > 1
+    )
+    own = site.node.op.macs(*(operand.shape for operand in site.inputs))
+    return site.node.name in graph.writers and own < _NEGLIGIBLE_SHARE * sum(map(graph.macs, sliding))

@@ -1,0 +1,116 @@
+"""Weights as streams of SMLAD operands. runtime_c/crumb_lanes.h describes the formats."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from crumbc.compiler.lower.packing import fits_int16, pad_axis
+from crumbc.compiler.numerics.arrays import Array
+from crumbc.compiler.numerics.encoding import Encoding
+from crumbc.compiler.numerics.weights import IntMatrix
+
+LANE_LIMITS = {2: 16383 // 3, 3: 8191 // 7}
+"""The greatest sum of inputs that is sure to fit a low lane."""
+
+_WORTH_CENTRING = 40  # a typical input under this loads a lane too little to matter
+
+
+@dataclass(frozen=True)
+class Levels:
+    """A matrix as the kernels multiply it: `levels * scale + offset`, with padding that adds nothing."""
+
+    levels: Array  # [channel][input]
+    scale: Array
+    offset: Array
+    bias: Array
+
+    @staticmethod
+    def of(matrix: IntMatrix) -> "Levels":
+        parts = (matrix.codebook[matrix.codes], matrix.scale, matrix.offset, matrix.bias)
+        return Levels(*(part.astype(np.int64) for part in parts))
+
+    def padded(self, channels: int, groups: int = 1) -> "Levels":
+        """With each group's channels a multiple of this."""
+        parts = (self.levels, self.scale, self.offset, self.bias)
+        return Levels(*(pad_groups(part, groups, channels) for part in parts))
+
+    def centred(self, centre: int) -> "Levels":
+        """For inputs from which `centre` has been taken."""
+        weights = self.levels.sum(1) * self.scale + self.levels.shape[1] * self.offset
+        return replace(self, bias=self.bias + centre * weights)
+
+    def in_lanes(self, bits: int) -> "Levels":
+        """With the odd channels' levels signed, as the high lanes hold them."""
+        middle = np.arange(len(self.scale)) % 2 * 2 ** (bits - 1)
+        return replace(self, levels=self.levels - middle[:, None], offset=self.offset + middle * self.scale)
+
+    def lightened(self, bits: int) -> "Levels":
+        """Turns the low lanes' levels upside down wherever that makes their sum smaller."""
+        top = 2**bits - 1
+        turn = (np.arange(len(self.scale)) % 2 == 0) & (2 * self.levels.sum(1) > top * self.levels.shape[1])
+        levels = np.where(turn[:, None], top - self.levels, self.levels)
+        return Levels(
+            levels, np.where(turn, -self.scale, self.scale), self.offset + turn * top * self.scale, self.bias
+        )
+
+    def never_overflows(self, bits: int) -> bool:
+        """Whether both lanes, and the sum of the inputs, fit their fields for every input."""
+        low, high = self.levels[0::2], self.levels[1::2]
+        reach = 255 * np.array(
+            [np.maximum(high, 0).sum(1).max(), np.minimum(high, 0).sum(1).min(), low.shape[1]]
+        )
+        return bool(255 * low.sum(1).max() < 2 ** (16 - bits)) and fits_int16(reach, self.scale, self.offset)
+
+
+def pad_groups(rows: Array, groups: int, unit: int) -> Array:
+    """Adds zero rows to each group, up to a multiple of `unit`."""
+    return pad_axis(rows.reshape(groups, -1, *rows.shape[1:]), 1, unit).reshape(-1, *rows.shape[1:])
+
+
+def has_lanes(matrix: IntMatrix) -> bool:
+    if matrix.bits not in LANE_LIMITS or not matrix.is_even:
+        return False
+    return fits_int16(matrix.offset + matrix.scale.astype(np.int64) * 2 ** (matrix.bits - 1))
+
+
+def is_read_as_stored(matrix: IntMatrix) -> bool:
+    """Whether a kernel can take its operands straight from the packed codes."""
+    return has_lanes(matrix) or (matrix.bits in (4, 8) and matrix.is_even)
+
+
+def centre_of(source: Encoding) -> int:
+    """What to take from each input so that chunks stay long."""
+    return source.typical if source.typical >= _WORTH_CENTRING else 0
+
+
+def in_stream_order(rows: Array, accumulators: int) -> Array:
+    """[row][input] as [group][pair][accumulator][half]. A quad's pairs are its inputs (0, 2) and (1, 3)."""
+    quads = pad_axis(rows, 1, 4).reshape(len(rows) // accumulators, accumulators, -1, 2, 2)
+    return quads.transpose(0, 2, 4, 1, 3).reshape(len(quads), -1, accumulators, 2)
+
+
+def operands_of(levels: Array, bits: int, accumulators: int) -> Array:
+    """The operands of [channel][input] levels, as [group][pair][accumulator]."""
+    codes = levels & 2**bits - 1
+    halves = in_stream_order(codes[0::2] | codes[1::2] << 16 - bits if bits < 4 else codes, accumulators)
+    return np.asarray(halves[..., 0] | halves[..., 1] << 16)
+
+
+def pack_operands(operands: Array, bits: int) -> Array:
+    """Operands, in order, as the words that hold them."""
+    per_word, turn = {2: (4, 4), 3: (2, 6), 4: (4, 4), 8: (2, 8)}[bits]
+    columns = operands.reshape(-1, per_word).T
+    words = np.bitwise_or.reduce([_rotated_left(column, turn * i) for i, column in enumerate(columns)])
+    if bits == 3:
+        *stored, fourth = words.reshape(-1, 4).T
+        for i, word in enumerate(stored):
+            fourth = fourth ^ _rotated_left(word, -4 * i - 4)
+        words = np.column_stack(
+            [w | _rotated_left(fourth, 4 * i + 4) & 0x1E001E00 for i, w in enumerate(stored)]
+        )
+    return np.asarray(words.astype("<u4").ravel())
+
+
+def _rotated_left(words: Array, bits: int) -> Array:
+    words = words.astype(np.uint64)
+    return np.asarray((words << bits % 32 | words >> 32 - bits % 32) & 0xFFFFFFFF)

@@ -1,0 +1,40 @@
+/* The inner loops of 3x3 depthwise convolution, for inputs whose padding is 0.
+ *
+ * One channel is filtered a line at a time. Each place along the line has three inputs across it, which feed
+ * the rolling sums of up to three outputs. The output may be the input itself. The assembler relies on the
+ * order of the fields below. */
+#ifndef CRUMB_DW3_H
+#define CRUMB_DW3_H
+
+#include "crumb_simd.h"
+
+#define CRUMB_DW3_SHIFT 12
+
+/* One channel's weights. Across a line, the taps are a, b and c. */
+typedef struct CRUMB_MAY_ALIAS {
+    int16_t weights[9]; /* (a, b) at each place along, then c at each */
+    uint16_t along;     /* bytes between the places of a line; kept here since it shares a register */
+    int32_t bias;
+} crumb_dw3_filter;
+
+typedef struct {
+    const crumb_dw3_filter *filters, *filters_end; /* of consecutive channels */
+    const uint8_t *in;
+    uint8_t *out;
+    uint32_t across;                  /* bytes between the input's lines */
+    uint32_t length;                  /* of an input line */
+    uint32_t whole_lines;             /* output lines whose windows lie inside the input */
+    uint32_t line_before, line_after; /* 1 if one more output line reaches into the padding on that side */
+    crumb_word *recent; /* stride 1: a word for each place, to hold the two lines before the newest */
+    uint32_t pad_start; /* stride 2: 1 if lines start with padding */
+    uint32_t out_length;
+} crumb_dw3_job;
+
+/* Lines are padded at both ends, and have at least two places. There are at least two. The output's pitches
+ * are the input's. */
+void crumb_dw3_stride_1(const crumb_dw3_job *job);
+
+/* Lines are rows, each with at least one whole pair of places. There are at least three. */
+void crumb_dw3_stride_2(const crumb_dw3_job *job);
+
+#endif

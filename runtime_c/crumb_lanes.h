@@ -1,0 +1,70 @@
+/* How the kernels for cores with SMLAD hold weights, and how they keep their sums exact.
+ *
+ * An operand is a word whose halves are the weights of two inputs. Four inputs make a quad, whose two pairs
+ * are inputs (0, 2) and (1, 3). A stream of operands is ordered [group][pair][accumulator].
+ *
+ * At 2 and 3 bits each half holds two channels, so that one SMLAD does four MACs: an even channel's code in
+ * the lowest bits, and the next channel's, less 2^(bits - 1), in the highest. An accumulator then ends as
+ * low + (high << (16 - bits)). These are its two lanes.
+ *
+ * The low lane is exact as long as the load, which is the sum of the inputs' magnitudes, stays within a
+ * limit. So a long dot product is cut into chunks as its inputs demand. Where they are so large that the
+ * chunks would be short, the two lanes are run apart, by masking each in turn. That bounds the time.
+ *
+ * Packing, with `mask` picking the bits of one operand:
+ *   2 and 4 bits  four operands to a word, each rotated 4 bits further
+ *   3 bits        two to a word, 6 bits apart; of four words three are stored, with their spare bits chosen
+ * so that the fourth is the XOR of those three, rotated by 4, 8 and 12 bits 8 bits        two to a word, in
+ * alternate bytes 16 bits       one to a word */
+#ifndef CRUMB_LANES_H
+#define CRUMB_LANES_H
+
+#include "crumb_simd.h"
+
+CRUMB_INLINE int crumb_has_lanes(uint32_t bits) { return bits < 4; }
+
+CRUMB_INLINE uint32_t crumb_low_lane_mask(uint32_t bits) { return crumb_twice((1u << bits) - 1); }
+
+CRUMB_INLINE uint32_t crumb_operand_mask(uint32_t bits)
+{
+    return bits == 2 ? 0xc003c003u : bits == 3 ? 0xe007e007u : 0x000f000fu;
+}
+
+/* The greatest load that fits a low lane. */
+CRUMB_INLINE uint32_t crumb_lane_limit(uint32_t bits) { return bits == 2 ? 16383 / 3 : 8191 / 7; }
+
+/* The bytes that four operands take. */
+CRUMB_INLINE uint32_t crumb_operand_bytes(uint32_t bits) { return bits < 4 ? 2 * bits : bits; }
+
+CRUMB_INLINE uint32_t crumb_rotate(uint32_t word, uint32_t bits)
+{
+    return word >> bits | word << ((32 - bits) & 31);
+}
+
+/* Operand number `index` of a stream, as the assembler kernels unpack it. */
+CRUMB_INLINE uint32_t crumb_operand(const crumb_word *stream, uint32_t index, uint32_t bits, uint32_t mask)
+{
+    if (bits == 16)
+        return stream[index];
+    if (bits == 8) {
+        uint32_t bytes = stream[index / 2] >> index % 2 * 8;
+        return crumb_subtract_halves(crumb_even_bytes(bytes ^ 0x00800080u), 0x00800080u);
+    }
+    if (bits == 3) {
+        const crumb_word *three = stream + index / 8 * 3;
+        uint32_t word = index % 8 < 6 ? three[index % 8 / 2]
+                                      : crumb_rotate(three[0], 4) ^ crumb_rotate(three[1], 8) ^
+                                            crumb_rotate(three[2], 12);
+        return crumb_rotate(word, index % 2 * 6) & mask;
+    }
+    return crumb_rotate(stream[index / 4], index % 4 * 4) & mask;
+}
+
+/* Adds the lanes of `count` accumulators to their 32-bit totals, which follow them: all the low, then all the
+ * high. `start` is what the accumulators began with. If `low_only`, the high lanes were masked off. */
+void crumb_add_lanes(crumb_word *accumulators, uint32_t count, uint32_t bits, uint32_t start, int low_only);
+
+/* Sets the low totals to `low`, and the high ones to zero. */
+void crumb_clear_lanes(crumb_word *accumulators, uint32_t count, uint32_t low);
+
+#endif
