@@ -1,0 +1,111 @@
+"""What the convolutions on strips of eight pixels share: the fields of a `crumb_strip_layer`."""
+
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from crumbc.compiler.lower.packing import geometry, round_up, short_channels
+from crumbc.compiler.lower.program import Buffer, Overlap, Symbol, Table, Value
+from crumbc.compiler.lower.site import Site, window_lead
+from crumbc.compiler.numerics.arrays import Array
+from crumbc.compiler.numerics.window import as_image
+from crumbc.compiler.ops import IntConv
+
+PIXELS = 8
+NARROW_ROW_BYTES, WIDE_ROW_BYTES = 28, 44
+
+_UINT16_MAX = 65535
+_BLOCK_CHANNELS, _FRUGAL_BLOCK_CHANNELS = 128, 48  # each block spreads the inputs again
+
+
+@dataclass(frozen=True)
+class Strips:
+    site: Site
+    op: IntConv
+
+    @staticmethod
+    def of(site: Site) -> "Strips | None":
+        op = site.node.op
+        if not isinstance(op, IntConv) or op.source.bits != 8:
+            return None
+        strips = Strips(site, op)
+        fits = strips.quads <= _UINT16_MAX and (strips.depth % 4 == 0 or strips.taps().max() <= _UINT16_MAX)
+        return strips if fits else None
+
+    @property
+    def depth(self) -> int:
+        return self.op.in_channels // self.op.groups
+
+    @property
+    def quads(self) -> int:
+        return round_up(self.op.matrix.codes.shape[1], 4) // 4
+
+    def taps(self) -> Array:
+        """Where each input lies from its window's corner, filled up to whole quads."""
+        _, width, channels = as_image(self.site.inputs[0].shape)
+        ky, kx, channel = np.indices((*self.op.window.kernel, self.depth)).reshape(3, -1)
+        down, across = self.op.window.dilation
+        places = (ky * down * width + kx * across) * channels + channel
+        return np.pad(places, (0, -len(places) % 4))
+
+    def blocks(self, row_bytes: int) -> list[slice]:
+        """The channels that are computed together, when each takes this much scratch."""
+        channels = self.op.out_channels
+        size = channels // self.op.groups
+        if self.op.groups == 1:
+            count = -(-channels // (_FRUGAL_BLOCK_CHANNELS if self.site.frugal else _BLOCK_CHANNELS))
+            even = -(-channels // count)
+            # With several blocks the output cannot overwrite the input.
+            size = even if (channels - even) * row_bytes > self.site.inputs[0].buffer.size else channels
+        return [slice(first, first + size) for first in range(0, channels, size)]
+
+    def fields(
+        self, blocks: list[slice], wide: bool, chunk_quads: int, spread_bytes: int
+    ) -> dict[str, Value]:
+        """All but `weights`, `excess` and `origin`, which are the method's."""
+        site, op, matrix = self.site, self.op, self.op.matrix
+        patched, block_channels = self.depth % 4 != 0, blocks[0].stop
+        residual_bits = site.inputs[1].encoding.bits if len(site.inputs) > 1 else 0
+        stage = {(8, 0): "", (8, 8): "_add", (16, 0): "_16"}.get((op.result.bits, residual_bits))
+        has_whole_strips = prod(site.output.shape[:-1]) >= PIXELS
+        rows = "wide" if wide else "narrow"
+        return {
+            "shape": geometry(site, op.window),
+            "block_channels": block_channels,
+            "depth": self.depth,
+            "quads": self.quads,
+            "chunk_quads": chunk_quads,
+            "in_zero": op.source.zero,
+            "shift": matrix.shift,
+            "out_bits": op.result.bits,
+            "residual_bits": residual_bits,
+            "channels": short_channels(matrix.scale, matrix.offset, matrix.bias),
+            "taps": Table(self.taps().astype(np.uint16)) if patched else 0,
+            "write": Symbol(f"crumb_strip_output_{rows}{stage}")
+            if stage is not None and has_whole_strips
+            else 0,
+            "residual_scale": op.residual_scale,
+            "in": site.inputs[0].buffer.at(),
+            "out": site.output.buffer.at(),
+            "residual": site.inputs[-1].buffer.at(),
+            "rows": Buffer(block_channels * (WIDE_ROW_BYTES if wide else NARROW_ROW_BYTES)).at(),
+            "spare": Buffer(PIXELS * 4 * self.quads if patched else self.depth).at(),
+            "spread": Buffer(spread_bytes).at(),
+        }
+
+    def overlaps(self, blocks: list[slice]) -> tuple[Overlap, ...]:
+        site, found = self.site, []
+        source, output, residual = site.inputs[0], site.output, site.inputs[-1]
+        adds_its_input = len(site.inputs) > 1 and residual.buffer is source.buffer
+        if len(site.inputs) > 1 and not adds_its_input and residual.encoding.bits == output.encoding.bits:
+            found.append(Overlap(output.buffer, residual.buffer, exact=True))
+        if len(blocks) == 1:
+            lead = window_lead(site, self.op.window, PIXELS, gathered=not adds_its_input)
+            found.append(Overlap(output.buffer, source.buffer, lead))
+        return tuple(found)
+
+
+def even_split(count: int, most: int) -> int:
+    """The size of the fewest nearly equal parts of at most `most`."""
+    return -(-count // -(-count // most))

@@ -1,0 +1,129 @@
+#include "crumb_conv_multiply.h"
+
+enum { QUAD_WORDS = 4 * CRUMB_STRIP_PAIRS };
+
+#ifndef CRUMB_THUMB1
+CRUMB_SHARED void crumb_multiply_spread(crumb_strip *strip, const uint32_t *pixels, uint32_t offset,
+                                        uint32_t quads)
+{
+    crumb_word *inputs = strip->spread_inputs + QUAD_WORDS * strip->quads;
+    const uint8_t *arena = strip->arena;
+
+    CRUMB_ROLLED
+    for (uint32_t pair = 0; pair < CRUMB_STRIP_PAIRS; pair++, pixels += 2) {
+        const crumb_word *first = (const crumb_word *)(arena + (pixels[0] + offset)), *end = first + quads;
+        const crumb_word *second = (const crumb_word *)(arena + (pixels[1] + offset));
+        uint32_t total = strip->pair_sums[pair];
+        for (crumb_word *to = inputs + pair;; to += QUAD_WORDS) {
+            uint32_t in[4];
+            crumb_pair_up(*first++, *second++, in);
+            CRUMB_UNROLLED
+            for (uint32_t i = 0; i < 4; i++) {
+                to[i * CRUMB_STRIP_PAIRS] = in[i];
+                total += in[i];
+            }
+            if (first == end)
+                break;
+        }
+        strip->pair_sums[pair] = total;
+    }
+}
+#endif
+
+#if !defined(CRUMB_THUMB1) && !defined(CRUMB_THUMB2)
+CRUMB_SHARED void crumb_multiply_row(const uint8_t *levels, const crumb_word *inputs, uint32_t quads,
+                                     crumb_word *sums)
+{
+    uint32_t whole[CRUMB_STRIP_PAIRS] = {0, 0, 0, 0}, high[CRUMB_STRIP_PAIRS] = {0, 0, 0, 0};
+
+    CRUMB_ROLLED
+    for (const uint8_t *end = levels + 4 * quads; levels != end; levels += 4, inputs += QUAD_WORDS) {
+        CRUMB_UNROLLED
+        for (uint32_t i = 0; i < QUAD_WORDS; i++) {
+            uint32_t products = inputs[i] * levels[i / CRUMB_STRIP_PAIRS];
+            whole[i % CRUMB_STRIP_PAIRS] += products;
+            high[i % CRUMB_STRIP_PAIRS] += products >> 16;
+        }
+    }
+    CRUMB_UNROLLED
+    for (uint32_t pair = 0; pair < CRUMB_STRIP_PAIRS; pair++) {
+        sums[2 * pair] += whole[pair] - (high[pair] << 16);
+        sums[2 * pair + 1] += high[pair];
+    }
+}
+#endif
+
+CRUMB_INLINE void clear(crumb_word *sums)
+{
+    uint32_t zero = 0;
+
+    CRUMB_PIN(zero);
+    CRUMB_UNROLLED
+    for (uint32_t p = 0; p < CRUMB_STRIP_PIXELS; p++)
+        sums[p] = zero;
+}
+
+static CRUMB_NOINLINE void decode(const CRUMB_ROM uint8_t *codes, uint32_t bits,
+                                  const CRUMB_ROM uint8_t *book, uint8_t *levels, const uint8_t *end)
+{
+    uint32_t mask = (1u << bits) - 1;
+
+    CRUMB_ROLLED
+    for (uint32_t nibble = 0; levels != end; levels += 4, nibble += bits) {
+        uint32_t quad = crumb_four_codes(codes, nibble, bits);
+        CRUMB_UNROLLED
+        for (uint32_t i = 0; i < 4; i++, quad >>= bits)
+            levels[i] = book[quad & mask];
+    }
+}
+
+static CRUMB_NOINLINE void multiply_coded_row(const crumb_strip *strip, crumb_word *sums)
+{
+    const CRUMB_ROM crumb_conv_multiply_layer *layer =
+        (const CRUMB_ROM crumb_conv_multiply_layer *)strip->layer;
+    uint8_t *levels = (uint8_t *)(strip->spread_inputs + QUAD_WORDS * layer->strip.chunk_quads);
+    const uint8_t *end = levels + 4 * strip->quads;
+
+    decode(strip->weights, layer->bits, layer->codebook, levels, end);
+    crumb_multiply_row(levels, strip->spread_inputs, strip->quads, sums);
+    if (layer->level_bytes == 2) {
+        crumb_word high[CRUMB_STRIP_PIXELS];
+        clear(high);
+        decode(strip->weights, layer->bits, layer->codebook + (1u << layer->bits), levels, end);
+        crumb_multiply_row(levels, strip->spread_inputs, strip->quads, high);
+        for (uint32_t p = 0; p < CRUMB_STRIP_PIXELS; p++)
+            sums[p] += high[p] << 8;
+    }
+}
+
+static void consume(crumb_strip *strip)
+{
+    const CRUMB_ROM crumb_conv_multiply_layer *layer =
+        (const CRUMB_ROM crumb_conv_multiply_layer *)strip->layer;
+    crumb_wide_row *row = (crumb_wide_row *)(strip->arena + layer->strip.rows);
+    uint32_t row_bytes = (strip->quads * layer->bits + 1) / 2;
+
+    CRUMB_ROLLED
+    for (const crumb_wide_row *end = row + strip->channels; row != end; row++, strip->weights += row_bytes) {
+        if (strip->chunk == 0)
+            clear(row->sums);
+        if (layer->codebook)
+            multiply_coded_row(strip, row->sums);
+        else
+            crumb_multiply_row((const uint8_t *)strip->weights, strip->spread_inputs, strip->quads,
+                               row->sums);
+    }
+}
+
+CRUMB_SHARED void crumb_conv_multiply(const CRUMB_ROM crumb_conv_multiply_layer *layer, uint8_t *arena)
+{
+    crumb_strip strip;
+
+    strip.arena = arena;
+    strip.spread_inputs = (crumb_word *)(arena + layer->strip.spread);
+    strip.layer = &layer->strip;
+    strip.spread = crumb_multiply_spread;
+    strip.consume = consume;
+    strip.output.wide = 1;
+    crumb_strip_run(&strip);
+}

@@ -1,0 +1,25 @@
+/* What the dense kernels for cores without SIMD instructions share: they leave a 32-bit sum for each channel,
+ * and this scales the sums into outputs. */
+#ifndef CRUMB_DENSE_SCALE_H
+#define CRUMB_DENSE_SCALE_H
+
+#include "crumb_channel.h"
+#include "crumb_pairs.h"
+
+typedef struct {
+    crumb_channels channels;
+    uint32_t inputs, outputs;
+    uint32_t in, out, residual;
+    uint32_t sums;      /* scratch */
+    uint32_t sum_count; /* with those of the channels that fill up the last block; a multiple of 4 */
+    int32_t residual_scale;
+    int16_t origin; /* sum(level * a) is a channel's sum + origin * sum(a) */
+    uint8_t shift, out_bits, residual_bits;
+} crumb_dense_sums;
+
+/* Sets the sums to zero and returns them. */
+crumb_word *crumb_dense_clear(const CRUMB_ROM crumb_dense_sums *dense, uint8_t *arena);
+
+void crumb_dense_scale(const CRUMB_ROM crumb_dense_sums *dense, uint8_t *arena, uint32_t input_sum);
+
+#endif

@@ -1,0 +1,72 @@
+/* Convolution a strip of eight output pixels at a time, for 32-bit cores without SIMD instructions.
+ *
+ * This file walks the windows. Their inputs go, a quad (four inputs) at a time, to a method that *spreads*
+ * them into scratch, with two pixels to a word. When a chunk of quads is there, the method *consumes* it: it
+ * adds the chunk's products to every channel's row. crumb_conv_lookup.h and crumb_conv_multiply.h are the
+ * methods, and crumb_strip_output.h turns the rows into outputs. */
+#ifndef CRUMB_STRIP_H
+#define CRUMB_STRIP_H
+
+#include "crumb_channel.h"
+#include "crumb_strip_output.h"
+
+typedef struct {
+    crumb_geometry shape;
+    /* The channels are computed in blocks, each over the whole image. A block reads `depth` channels of the
+     * input: all of them, or those of its group. */
+    uint16_t block_channels, depth;
+    uint16_t quads, chunk_quads; /* in a window, and in each chunk but the last */
+    uint8_t in_zero, shift, out_bits, residual_bits;
+    crumb_channels channels;
+    const CRUMB_ROM uint8_t *weights;
+    /* Null if `depth` is whole words. Otherwise windows are copied into patches, and this gives the place of
+     * each input from the window's corner. */
+    const CRUMB_ROM uint16_t *taps;
+    void (*write)(const crumb_strip_output *job, uint8_t *out); /* null for crumb_strip_output_any */
+    /* sum(level * a) is a row's sum - excess + origin * sum(a). */
+    uint32_t excess;
+    int32_t origin;
+    int32_t residual_scale;
+    uint32_t in, out, residual;
+    uint32_t rows, spare, spread; /* scratch; `spare` holds eight patches, or one pixel of padding */
+} crumb_strip_layer;
+
+typedef struct crumb_strip crumb_strip;
+
+/* Spreads `quads` quads of each pixel `p`, from `pixels[p] + offset` in the arena, after those in the chunk.
+ * Adds them to `pair_sums`. */
+typedef void crumb_spread(crumb_strip *strip, const uint32_t *pixels, uint32_t offset, uint32_t quads);
+
+struct crumb_strip {
+    /* The assembler relies on the order of these four. */
+    uint8_t *arena;
+    crumb_word *spread_inputs;
+    uint32_t quads;                        /* in the chunk so far */
+    uint32_t pair_sums[CRUMB_STRIP_PAIRS]; /* of those quads' inputs, in lanes */
+
+    const CRUMB_ROM crumb_strip_layer *layer;
+    crumb_spread *spread;
+    void (*consume)(crumb_strip *strip);
+    const CRUMB_ROM uint8_t *weights; /* the chunk's; `consume` moves on to the next */
+    uint32_t chunk, quads_left;       /* the chunks before this one, and the quads that are not spread yet */
+    uint32_t first_channel, channels; /* the block */
+    crumb_strip_output output;
+};
+
+/* Runs a layer. The method has set `arena`, `spread_inputs`, `layer`, `spread`, `consume` and `output.wide`.
+ */
+void crumb_strip_run(crumb_strip *strip);
+
+/* Four inputs of two pixels, as a word of two lanes for each input. */
+CRUMB_INLINE void crumb_pair_up(uint32_t first, uint32_t second, uint32_t lanes[4])
+{
+    uint32_t swapped = (first >> 16 ^ second) & 0xffff;
+    uint32_t low = first ^ swapped << 16, high = second ^ swapped;
+
+    lanes[0] = low & CRUMB_BOTH_LANES(0xff);
+    lanes[1] = low >> 8 & CRUMB_BOTH_LANES(0xff);
+    lanes[2] = high & CRUMB_BOTH_LANES(0xff);
+    lanes[3] = high >> 8 & CRUMB_BOTH_LANES(0xff);
+}
+
+#endif

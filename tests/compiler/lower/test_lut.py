@@ -1,0 +1,85 @@
+"""The corners of the lut family that random layers seldom reach."""
+
+from functools import cache
+from itertools import product
+
+import pytest
+
+from crumbc.compiler.lower import lower
+from crumbc.compiler.lower.program import Symbol, walk
+from tests.support.differential import check
+from tests.support.random_convs import ConvNet, Layer, random_net
+
+
+def add_rolling_depthwise(net):
+    """Every way that a 3x3 window can meet the edges, on lines that go across and down."""
+    sides = list(product((0, 1), repeat=2))
+    for index, (stride, down, across) in enumerate(product([(1, 1), (2, 2), (1, 2), (2, 1)], sides, sides)):
+        size = [(3, 3), (9, 4), (4, 7), (6, 6), (5, 3)][index % 5]
+        numbers = {"bits": (2, 3, 8)[index % 3], "shift": (12, 12, 8, 16)[index // 3 % 4]}
+        layer = Layer(5, (3, 3), stride, padding=(down, across), groups=5, **numbers)
+        net.conv(net.input((*size, 5), zero=(0, 200)[index // 2 % 2]), layer)
+    for size in [(2, 2), (7, 2), (2, 9)]:
+        net.conv(net.input((*size, 4), zero=9), Layer(4, (3, 3), groups=4))
+
+
+def add_long_windows(net):
+    """Lanes at their limit, over several chunks, spans and blocks of channels."""
+    for bits, extreme in product((1, 2, 3, 4, 5), (False, True)):
+        net.conv(net.input((3, 3, 68)), Layer(6, (3, 3), bits=bits, extreme=extreme))
+    net.conv(net.input((3, 3, 68)), Layer(6, (3, 3), codebook="symmetric", extreme=True))
+    for bits, out_bits in product((2, 8), (8, 16)):
+        net.conv(net.input((1, 9, 8)), Layer(261, bits=bits, out_bits=out_bits))
+        net.conv(net.input((1, 9, 300)), Layer(5, bits=bits, out_bits=out_bits, extreme=True))
+    for depth in (8, 400):
+        net.conv(net.input((2, 9, depth)), Layer(7, extreme=True), net.input((2, 9, 7)))
+
+
+def add_dense(net):
+    for channels in (10, 11, 30, 31, 32, 33, 95):
+        net.conv(net.input((77,)), Layer(channels, bits=3, extreme=True))
+    for bits in (2, 4, 8):
+        net.conv(net.input((300,)), Layer(21, bits=bits, extreme=True))
+    for inputs, codebook in product((32, 41, 90), ("even", "symmetric")):
+        net.conv(net.input((inputs,), zero=128), Layer(97, codebook=codebook, out_bits=16, extreme=True))
+    net.conv(net.input((17000,)), Layer(2, bits=8))
+    net.conv(net.input((5, 1, 6)), Layer(9, (3, 1), padding="valid"), net.input((3, 1, 9)))
+
+
+@cache
+def corners():
+    net = ConvNet(seed=7)
+    for add in (add_rolling_depthwise, add_long_windows, add_dense):
+        add(net)
+    return net
+
+
+@pytest.mark.parametrize(
+    ("core", "compiler", "flags"),
+    [
+        ("host", "gcc", ()),
+        ("cortex-m0plus", "gcc", ()),
+        ("cortex-m0plus", "clang", ("-Os", "-DCRUMB_PORTABLE")),
+        ("cortex-m3", "clang", ()),
+        ("rv32imc", "gcc", ("-Os",)),
+    ],
+)
+def test_corners(core, compiler, flags):
+    check(corners().graph(), "lut", core, compiler, inputs=corners().inputs, flags=flags)
+
+
+def test_the_corners_reach_every_inner_loop():
+    calls = lower(corners().graph(), "lut").calls
+    used = {value.name for call in calls for value in walk(call.record) if isinstance(value, Symbol)}
+    stages = product(("narrow", "wide"), ("", "_add", "_16"))
+    assert used >= {f"crumb_strip_output_{rows}{kind}" for rows, kind in stages}
+    assert used >= {f"crumb_sparse_add_{bits}" for bits in (2, 3, 4, 8)}
+    assert used >= {"crumb_rolling_stride1", "crumb_rolling_stride2", "crumb_lookup_end_span"}
+    assert "crumb_dense_lookup" in {call.function for call in calls}
+
+
+def test_no_layer_on_bytes_is_left_to_the_general_kernel():
+    net = random_net(seed=8, cases=300, chains=0, unusual=0.4)
+    graph = net.graph()
+    general = [call.layer for call in lower(graph, "lut").calls if call.function == "crumb_conv_general"]
+    assert all(graph.writers[layer].op.source.bits == 16 for layer in general)
