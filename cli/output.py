@@ -12,7 +12,10 @@ from rich.table import Table
 
 from crumbc.compiler.progress import listening
 
-_PIPE_WIDTH = 1000
+Column = tuple[str, ...]
+"""A heading and its cells."""
+
+_PIPE_WIDTH, _GAP, _FOLDED_TEXT = 1000, 2, 24
 
 
 def console(stderr: bool = False) -> Console:
@@ -38,20 +41,30 @@ def show_lines(lines: Mapping[str, str]) -> None:
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> None:
-    """Figures follow the `text_columns` and are never cut; on a narrow terminal, text folds."""
-    cells, out = [[printable(cell) for cell in row] for row in rows], console()
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    columns = list(zip(header, *cells, strict=True))
-    is_narrow = sum(max(map(len, column)) + 2 for column in columns) > out.width
-    for index, (name, *column) in enumerate(columns):
-        if index < text_columns:
-            table.add_column(name, overflow="fold")
-        else:
-            widest = max(map(len, [*name.split(), *column]))
-            table.add_column(name, justify="right", width=widest if is_narrow else None)
-    for row in cells:
-        table.add_row(*row)
-    out.print(table)
+    """Figures follow the `text_columns` and are never cut. A narrow terminal gets them in several tables."""
+    columns = list(zip(header, *([printable(cell) for cell in row] for row in rows), strict=True))
+    out, text, figures = console(), columns[:text_columns], columns[text_columns:]
+    is_narrow = sum(max(map(len, column)) + _GAP for column in columns) > out.width
+    room = out.width - sum(min(max(map(len, column)), _FOLDED_TEXT) + _GAP for column in text)
+    parts: list[list[Column]] = [[]]
+    for column in figures:
+        if parts[-1] and sum(_least_width(it) + _GAP for it in (*parts[-1], column)) > room + _GAP:
+            parts.append([])
+        parts[-1].append(column)
+    for part in parts:
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for column in text:
+            table.add_column(column[0], overflow="fold")
+        for column in part:
+            table.add_column(column[0], justify="right", width=_least_width(column) if is_narrow else None)
+        for row in list(zip(*text, *part, strict=True))[1:]:
+            table.add_row(*row)
+        out.print(table, *([] if part is parts[-1] else [""]))
+
+
+def _least_width(column: Column) -> int:
+    """With its heading wrapped."""
+    return max(map(len, [*column[0].split(), *column[1:]]), default=1)
 
 
 @contextmanager

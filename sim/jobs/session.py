@@ -9,7 +9,7 @@ import numpy as np
 from crumbc.compiler.data import Dataset, DataSource, load_data
 from crumbc.compiler.emit import Code, check_name
 from crumbc.compiler.errors import InputError
-from crumbc.compiler.pipeline import prepare
+from crumbc.compiler.pipeline import prepare_checked
 from crumbc.compiler.quantize import Quantized
 from crumbc.compiler.spec import Rule, load_spec
 from crumbc.sim.fit import Fit, Limits, Search
@@ -64,7 +64,7 @@ class Session:
         self.spec = load_spec(options.get("spec")).with_options(
             bits=bits, **{key: options.get(key) for key in in_spec}
         )
-        self.graph = prepare(model, self.spec)
+        self.graph, self._import_note = prepare_checked(model, self.spec)
         self.source = identify(model)
         calib, test = self._judge(options.get("calib")), self._judge(options.get("test"))
         self.judge = test or calib
@@ -112,7 +112,7 @@ class Session:
             self._evaluations.get(quantized, lambda: self._evaluate(quantized)),
             on_calibration_data=self.on_calibration_data,
             class_names=self.class_names,
-            notes=fit.notes,
+            notes=(*filter(None, [self._import_note]), *fit.notes),
             unmet=fit.unmet,
         )
         report = assemble(

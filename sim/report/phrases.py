@@ -100,18 +100,25 @@ def time_detail(report: Report) -> str:
     return text + ("; cache misses on external flash add to this" if report.external_flash else "")
 
 
+def interval(result: Evaluation) -> str:
+    """On the difference from float: in points of accuracy, or in AUC."""
+    if result.interval is None:
+        return BLANK
+    return " to ".join(
+        f"{100 * end:+.1f}" if result.auc is None else f"{end:+.3f}" for end in result.interval
+    )
+
+
 def score_detail(result: Evaluation) -> str:
     """What follows the value of `score`."""
     if not result.samples:
         return "unmeasured: there was no data"
     samples = f"{result.samples:,} {'calibration ' if result.on_calibration_data else ''}samples"
-    low, high = result.interval or (0, 0)
     if result.float_accuracy is not None:
-        change = f"{100 * low:+.1f} to {100 * high:+.1f} points"
-        return f"on {samples}; float {result.float_accuracy:.1%}; 95% interval {change}"
+        return f"on {samples}; float {result.float_accuracy:.1%}; 95% interval {interval(result)} points"
     if result.float_auc is not None:
         over = f"{result.clips:,} clips ({samples})" if result.clips else samples
-        return f"on {over}; float {result.float_auc:.3f}; 95% interval {low:+.3f} to {high:+.3f}"
+        return f"on {over}; float {result.float_auc:.3f}; 95% interval {interval(result)}"
     return f"{'against' if result.agreement is None else 'with'} the float model, on {samples}"
 
 

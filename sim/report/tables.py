@@ -83,6 +83,7 @@ def comparison_table(comparison: Comparison) -> Table:
         "RAM": list(map(phrases.short_ram, builds)),
         "time": list(map(phrases.short_time, builds)),
         phrases.score(builds[0])[0]: [phrases.score(build)[1] for build in builds],
+        "95% against float": list(map(phrases.interval, builds)),
     }
     for index, name in enumerate(("smaller than 8-bit", "faster than 8-bit", "smaller than file")):
         columns[name] = [phrases.BLANK if row[index] is None else f"{row[index]:.1f}x" for row in gains]
@@ -121,6 +122,7 @@ _CSV_FIELDS = (
 def comparison_csv(comparison: Comparison) -> str:
     rows = [
         {field: getattr(build, field) for field in _CSV_FIELDS}
+        | dict(zip(("interval_low", "interval_high"), build.interval or (None, None), strict=True))
         | _gains(build, comparison.baselines[build.target])
         for build in all_builds(comparison)
     ]

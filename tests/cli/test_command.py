@@ -11,6 +11,7 @@ import pytest
 
 from crumbc import sim
 from crumbc.cli import main
+from crumbc.cli.output import show_table
 from tests.support.example import CALIB, MODEL, TEST, execute, noise_for, some, stateful_graph
 
 
@@ -211,7 +212,7 @@ def test_compare_sets_each_build_beside_8_bits(crumbc, quick, tmp_path):
 
 def test_the_baseline_has_8_bits_whatever_the_spec(monkeypatch):
     graph = stateful_graph()
-    monkeypatch.setattr("crumbc.sim.jobs.session.prepare", lambda *_: graph)
+    monkeypatch.setattr("crumbc.sim.jobs.session.prepare_checked", lambda *_: (graph, None))
     result = sim.compare(
         graph, targets=["host"], quantizer="sptq", calib=noise_for(graph), test=noise_for(graph)
     )
@@ -221,7 +222,7 @@ def test_the_baseline_has_8_bits_whatever_the_spec(monkeypatch):
 
 def test_state_several_ports_and_markup_in_names(crumbc, tmp_path, monkeypatch):
     graph = stateful_graph()
-    monkeypatch.setattr("crumbc.sim.jobs.session.prepare", lambda *_: graph)
+    monkeypatch.setattr("crumbc.sim.jobs.session.prepare_checked", lambda *_: (graph, None))
     report = sim.compile(graph, tmp_path, target="cortex-m3", bits=8, calib=noise_for(graph))
     assert 0 < report.output_error == sim.simulate(tmp_path, noise_for(graph)).output_error < 0.05
     assert "<b>next</b>" in Page(tmp_path / "report.html").text
@@ -245,3 +246,12 @@ def test_targets(crumbc):
 def test_quick_commands_do_not_load_the_compiler(argument):
     imported = execute(sys.executable, "-X", "importtime", "-m", "crumbc.cli", argument)
     assert "typer" in imported and "numpy" not in imported
+
+
+def test_a_narrow_terminal_loses_no_figure(capsys, monkeypatch):
+    monkeypatch.setattr("crumbc.cli.output._PIPE_WIDTH", 40)
+    figures = [f"{n},234,567" for n in range(7)]
+    show_table(["layer", *["cycles a run"] * 7], [["[bold]\x1b", *figures]])
+    printed = capsys.readouterr().out
+    assert all(figure in printed for figure in figures)
+    assert "[bold]?" in printed and max(map(len, printed.splitlines())) <= 40
