@@ -33,6 +33,14 @@
 #define CRUMB_ROM
 #endif
 
+/* How many of `count` elements a loop should take two at a time. That saves branches, but a core with eight
+ * registers to compute in loses more by spilling. */
+#if defined(__thumb__) && !defined(__thumb2__)
+#define CRUMB_PAIRED(count) 0u
+#else
+#define CRUMB_PAIRED(count) ((uint32_t)(count) / 2 * 2)
+#endif
+
 /* Views of the arena, whose bytes hold different types as a model runs. */
 typedef uint32_t CRUMB_MAY_ALIAS crumb_word;
 typedef int16_t CRUMB_MAY_ALIAS crumb_short;

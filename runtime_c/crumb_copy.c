@@ -102,9 +102,9 @@ CRUMB_SHARED void crumb_constants(const CRUMB_ROM crumb_constants_layer *layer, 
     }
 }
 
-CRUMB_SHARED void crumb_gather(const CRUMB_ROM crumb_gather_layer *layer, uint8_t *arena)
+CRUMB_SHARED void crumb_copy_listed(const CRUMB_ROM crumb_copy_listed_layer *layer, uint8_t *arena)
 {
-    const crumb_gather_layer self = *layer;
+    const crumb_copy_listed_layer self = *layer;
 
     for (uint32_t i = 0; i < self.count; i++) {
         if (self.index[i] != CRUMB_SKIP) {

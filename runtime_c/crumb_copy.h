@@ -41,8 +41,8 @@ typedef struct {
     crumb_scaling scaling;
     uint32_t in, out, count;
     uint8_t in_bits, out_bits;
-} crumb_gather_layer;
+} crumb_copy_listed_layer;
 
-void crumb_gather(const CRUMB_ROM crumb_gather_layer *layer, uint8_t *arena);
+void crumb_copy_listed(const CRUMB_ROM crumb_copy_listed_layer *layer, uint8_t *arena);
 
 #endif

@@ -1,4 +1,5 @@
 #include "crumb_elementwise.h"
+#include "crumb_arch.h"
 
 /* `run` is written once, and each function below fixes some of its choices so that the compiler drops them.
  */
@@ -32,9 +33,11 @@ CRUMB_INLINE int32_t combine(operation kind, unsigned bits, crumb_arithmetic wit
     case MULTIPLY:
         a -= with.a_zero;
         if (bits == 8)
-            return a * ((b.value - with.b_zero) * with.a_multiplier) + with.bias;
+            return a * (b.value - with.b_zero) * with.a_multiplier + with.bias;
         a = a * ((b.value - with.b_zero) >> with.halve) >> with.drop;
-        return (a < -65536 ? -65536 : a > 65535 ? 65535 : a) * with.a_multiplier + with.bias;
+        if (CRUMB_RARELY((uint32_t)a + 65536u > 131071u))
+            a = (a >> 31) ^ 65535;
+        return a * with.a_multiplier + with.bias;
     case AFFINE:
         return a * b.value + b.bias;
     case PRELU:
@@ -42,6 +45,34 @@ CRUMB_INLINE int32_t combine(operation kind, unsigned bits, crumb_arithmetic wit
         return a * (a < 0 ? b.value : with.a_multiplier) + with.bias;
     default:
         return a * with.a_multiplier + with.bias;
+    }
+}
+
+/* While the second operand stays the same, most operations are one multiply and add. */
+CRUMB_INLINE crumb_scaling as_scaling(operation kind, crumb_arithmetic with, operand b)
+{
+    crumb_scaling scaling = {with.a_multiplier, combine(kind, 8, with, 0, b), with.shift};
+    if (kind == MULTIPLY)
+        scaling.multiplier *= b.value - with.b_zero;
+    else if (kind == AFFINE)
+        scaling.multiplier = b.value;
+    return scaling;
+}
+
+CRUMB_NOINLINE static void scale_bytes(uint8_t *out, const uint8_t *in, const CRUMB_ROM crumb_axis *row,
+                                       const crumb_scaling *how)
+{
+    const crumb_scaling scaling = *how;
+    int32_t in_step = row->a, out_step = row->out;
+    uint32_t rest = (uint32_t)row->count - 1;
+
+    crumb_store(out, 0, 8, crumb_rescale(scaling, *in));
+    for (uint32_t singles = rest - CRUMB_PAIRED(rest); singles; singles--)
+        crumb_store(out += out_step, 0, 8, crumb_rescale(scaling, *(in += in_step)));
+    for (uint32_t pairs = CRUMB_PAIRED(rest) / 2; pairs; pairs--) {
+        int32_t first = *(in += in_step), second = *(in += in_step);
+        crumb_store(out += out_step, 0, 8, crumb_rescale(scaling, first));
+        crumb_store(out += out_step, 0, 8, crumb_rescale(scaling, second));
     }
 }
 
@@ -60,17 +91,21 @@ CRUMB_INLINE void run(const CRUMB_ROM crumb_elementwise_layer *layer, uint8_t *a
         uint8_t *out = arena + layer->out + walk.out * out_size;
         int32_t count = walk.row->count, index = walk.b;
 
-        if (steps == DENSE) {
-            const uint8_t *end = a + (count & ~1) * a_size;
-            for (b += index * b_size; a != end; a += 2 * a_size, b += 2 * b_size, out += 2 * out_size) {
+        if (steps == FIXED && kind != PRELU) {
+            crumb_scaling scaling = as_scaling(kind, with, second(kind, constants, b, index, bits));
+            scale_bytes(out, a, walk.row, &scaling);
+        } else if (steps == DENSE) {
+            const uint8_t *end = a + count * a_size, *paired = end - CRUMB_PAIRED(count) * (bits / 8);
+            for (b += index * b_size; a != paired; a += a_size, b += b_size, out += out_size) {
                 int32_t x = combine(kind, bits, with, crumb_load(a, 0, bits), second(kind, 0, b, 0, bits));
-                int32_t y = combine(kind, bits, with, crumb_load(a, 1, bits), second(kind, 0, b, 1, bits));
                 crumb_store(out, 0, bits, x >> with.shift);
-                crumb_store(out, 1, bits, y >> with.shift);
             }
-            if (count & 1) {
-                int32_t x = combine(kind, bits, with, crumb_load(a, 0, bits), second(kind, 0, b, 0, bits));
-                crumb_store(out, 0, bits, x >> with.shift);
+            for (; a != end; a += 2 * a_size, b += 2 * b_size, out += 2 * out_size) {
+                int32_t x = crumb_load(a, 0, bits), y = crumb_load(a, 1, bits);
+                operand p = second(kind, 0, b, 0, bits), q = second(kind, 0, b, 1, bits);
+                CRUMB_LOADED(y, p.value, q.value);
+                crumb_store(out, 0, bits, combine(kind, bits, with, x, p) >> with.shift);
+                crumb_store(out, 1, bits, combine(kind, bits, with, y, q) >> with.shift);
             }
         } else {
             int32_t a_step = walk.row->a * a_size, b_step = walk.row->b, out_step = walk.row->out * out_size;
@@ -131,9 +166,9 @@ CRUMB_SHARED void crumb_requantize(const CRUMB_ROM crumb_elementwise_layer *laye
     run(layer, arena, REQUANTIZE, ANY_WIDTH, STRIDED);
 }
 
-CRUMB_SHARED void crumb_requantize_8_dense(const CRUMB_ROM crumb_elementwise_layer *layer, uint8_t *arena)
+CRUMB_SHARED void crumb_requantize_8_fixed(const CRUMB_ROM crumb_elementwise_layer *layer, uint8_t *arena)
 {
-    run(layer, arena, REQUANTIZE, 8, DENSE);
+    run(layer, arena, REQUANTIZE, 8, FIXED);
 }
 
 CRUMB_SHARED void crumb_affine(const CRUMB_ROM crumb_elementwise_layer *layer, uint8_t *arena)

@@ -38,7 +38,7 @@ void crumb_multiply_8_dense(const CRUMB_ROM crumb_elementwise_layer *layer, uint
 void crumb_multiply_8_fixed(const CRUMB_ROM crumb_elementwise_layer *layer, uint8_t *arena);
 void crumb_multiply_16_dense(const CRUMB_ROM crumb_elementwise_layer *layer, uint8_t *arena);
 void crumb_requantize(const CRUMB_ROM crumb_elementwise_layer *layer, uint8_t *arena);
-void crumb_requantize_8_dense(const CRUMB_ROM crumb_elementwise_layer *layer, uint8_t *arena);
+void crumb_requantize_8_fixed(const CRUMB_ROM crumb_elementwise_layer *layer, uint8_t *arena);
 void crumb_affine(const CRUMB_ROM crumb_elementwise_layer *layer, uint8_t *arena);
 void crumb_affine_8_fixed(const CRUMB_ROM crumb_elementwise_layer *layer, uint8_t *arena);
 void crumb_prelu(const CRUMB_ROM crumb_elementwise_layer *layer, uint8_t *arena);

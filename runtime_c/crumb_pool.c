@@ -18,6 +18,16 @@ CRUMB_INLINE uint32_t greater_bytes(uint32_t a, uint32_t b)
 
 CRUMB_INLINE uint32_t word_at(const uint8_t *at) { return *(const crumb_word *)at; }
 
+CRUMB_INLINE uint32_t greater(uint32_t a, uint32_t b, unsigned size)
+{
+    return size == 4 ? greater_bytes(a, b) : a > b ? a : b;
+}
+
+CRUMB_INLINE uint32_t greater_of(const uint8_t *a, const uint8_t *b, unsigned size)
+{
+    return size == 4 ? greater(word_at(a), word_at(b), 4) : greater(*a, *b, 1);
+}
+
 /* The part of a window that lies inside the image. */
 typedef struct {
     const uint8_t *corner;
@@ -127,6 +137,25 @@ static void greatest_words(const CRUMB_ROM crumb_pool_layer *layer, const window
         *(crumb_word *)(out + c) = reduce(layer, taps, taps->corner + c, GREATEST_BYTES, 8).all;
 }
 
+/* For rows of up to three taps. Where there are fewer, the last is simply taken again. */
+static void greatest_threes(const CRUMB_ROM crumb_pool_layer *layer, const window *taps, uint8_t *out)
+{
+    int32_t third = (taps->columns - 1) * layer->across.dilation, second = third ? layer->across.dilation : 0;
+    int32_t down = layer->down.dilation, height = (taps->rows - 1) * down;
+    const uint8_t *corner = taps->corner;
+
+    for (const uint8_t *end = out + layer->channels; out != end; out += 4, corner += 4) {
+        uint32_t top = 0;
+        for (const uint8_t *row = corner + height;; row -= down) {
+            uint32_t a = word_at(row), b = word_at(row + second), c = word_at(row + third);
+            top = greater_bytes(greater_bytes(greater_bytes(a, b), c), top);
+            if (row == corner)
+                break;
+        }
+        *(crumb_word *)out = top;
+    }
+}
+
 static void mean_words(const CRUMB_ROM crumb_pool_layer *layer, const window *taps, uint8_t *out)
 {
     int32_t offset;
@@ -156,40 +185,61 @@ CRUMB_SHARED void crumb_max_pool_words(const CRUMB_ROM crumb_pool_layer *layer, 
     slide(layer, arena, greatest_words);
 }
 
+CRUMB_SHARED void crumb_max_pool_threes(const CRUMB_ROM crumb_pool_layer *layer, uint8_t *arena)
+{
+    slide(layer, arena, greatest_threes);
+}
+
 CRUMB_SHARED void crumb_average_pool_words(const CRUMB_ROM crumb_pool_layer *layer, uint8_t *arena)
 {
     slide(layer, arena, mean_words);
 }
 
-/* The second tap is `beside` the first, and if `square` there are two more one row below. */
-CRUMB_INLINE void max_of_few(const CRUMB_ROM crumb_pool_layer *layer, uint8_t *arena, int32_t beside,
-                             int square)
+/* A window of two taps, or if `square` of two by two, on words or on single bytes. */
+CRUMB_INLINE void max_of_few(const CRUMB_ROM crumb_pool_layer *layer, uint8_t *arena, int square,
+                             unsigned size)
 {
-    int32_t below = layer->down.dilation;
+    int32_t below = layer->down.dilation, beside = layer->across.taps == 2 ? layer->across.dilation : below;
+    int32_t stride = layer->across.stride;
+    uint32_t channels = layer->channels;
     uint8_t *out = arena + layer->out;
 
     for (int32_t y = 0; y < layer->down.outputs; y++) {
-        for (int32_t x = 0; x < layer->across.outputs; x++) {
-            const uint8_t *in = arena + layer->in + y * layer->down.stride + x * layer->across.stride;
-            const uint8_t *end = out + layer->channels;
+        const uint8_t *corner = arena + layer->in + y * layer->down.stride;
+        for (int32_t left = layer->across.outputs;; corner += stride) {
+            const uint8_t *in = corner, *end = out + channels;
             do {
-                uint32_t top = greater_bytes(word_at(in), word_at(in + beside));
+                uint32_t top = greater_of(in, in + beside, size);
                 if (square)
-                    top =
-                        greater_bytes(greater_bytes(word_at(in + below), word_at(in + below + beside)), top);
-                *(crumb_word *)out = top;
-                in += 4, out += 4;
+                    top = greater(top, greater_of(in + below, in + below + beside, size), size);
+                if (size == 1)
+                    *out = (uint8_t)top;
+                else
+                    *(crumb_word *)out = top;
+                in += size, out += size;
             } while (out != end);
+            if (!--left)
+                break;
         }
     }
 }
 
 CRUMB_SHARED void crumb_max_pool_pairs(const CRUMB_ROM crumb_pool_layer *layer, uint8_t *arena)
 {
-    max_of_few(layer, arena, layer->down.taps == 2 ? layer->down.dilation : layer->across.dilation, 0);
+    max_of_few(layer, arena, 0, 4);
 }
 
 CRUMB_SHARED void crumb_max_pool_squares(const CRUMB_ROM crumb_pool_layer *layer, uint8_t *arena)
 {
-    max_of_few(layer, arena, layer->across.dilation, 1);
+    max_of_few(layer, arena, 1, 4);
+}
+
+CRUMB_SHARED void crumb_max_pool_pairs_bytes(const CRUMB_ROM crumb_pool_layer *layer, uint8_t *arena)
+{
+    max_of_few(layer, arena, 0, 1);
+}
+
+CRUMB_SHARED void crumb_max_pool_squares_bytes(const CRUMB_ROM crumb_pool_layer *layer, uint8_t *arena)
+{
+    max_of_few(layer, arena, 1, 1);
 }

@@ -27,8 +27,13 @@ void crumb_average_pool(const CRUMB_ROM crumb_pool_layer *layer, uint8_t *arena)
 void crumb_max_pool_words(const CRUMB_ROM crumb_pool_layer *layer, uint8_t *arena);
 void crumb_average_pool_words(const CRUMB_ROM crumb_pool_layer *layer, uint8_t *arena);
 
-/* Likewise, for unpadded windows of two taps, or of two by two. */
+/* Likewise, for windows that are three taps across. */
+void crumb_max_pool_threes(const CRUMB_ROM crumb_pool_layer *layer, uint8_t *arena);
+
+/* For unpadded windows of two taps, or of two by two: four 8-bit channels at a time, or one. */
 void crumb_max_pool_pairs(const CRUMB_ROM crumb_pool_layer *layer, uint8_t *arena);
 void crumb_max_pool_squares(const CRUMB_ROM crumb_pool_layer *layer, uint8_t *arena);
+void crumb_max_pool_pairs_bytes(const CRUMB_ROM crumb_pool_layer *layer, uint8_t *arena);
+void crumb_max_pool_squares_bytes(const CRUMB_ROM crumb_pool_layer *layer, uint8_t *arena);
 
 #endif

@@ -1,4 +1,5 @@
 #include "crumb_recurrence.h"
+#include "crumb_arch.h"
 #include "crumb_map.h"
 #include "crumb_move.h"
 
@@ -12,19 +13,38 @@ CRUMB_INLINE crumb_short *shorts(uint8_t *arena, uint32_t offset) { return (crum
 /* A value times a gate. */
 CRUMB_INLINE int32_t gated(int32_t gate, int32_t value) { return (gate * value + 16384) >> 15; }
 
-/* Replaces `count` products by the gate's value at their sums with the inputs. Few values are in play, so
- * this loop runs from registers even on small cores, and it does most of a step's work. */
-static void apply(const CRUMB_ROM crumb_gate *gate, const crumb_short *inputs, crumb_short *products,
-                  uint32_t count)
+/* Hides how the pointer came about, or compilers would add its offset again at every lookup. */
+CRUMB_INLINE const CRUMB_ROM int16_t *middle_point(const CRUMB_ROM crumb_gate *gate)
 {
-    const crumb_gate self = *gate;
+    const CRUMB_ROM int16_t *middle = gate->points + MIDDLE_POINT;
+    CRUMB_PIN(middle);
+    return middle;
+}
+
+CRUMB_INLINE int32_t look_up(const CRUMB_ROM int16_t *middle, int32_t argument)
+{
+    return crumb_interpolate(middle, SEGMENT_BITS, crumb_saturate_16(argument));
+}
+
+/* Replaces `count` products by the gate's value at their sums with the inputs: most of a step's work. */
+CRUMB_NOINLINE static void apply(const CRUMB_ROM crumb_gate *gate, const crumb_short *inputs,
+                                 crumb_short *products, uint32_t count)
+{
+    const CRUMB_ROM int16_t *middle = middle_point(gate);
+    int32_t by_input = gate->input, by_product = gate->product, bias = gate->bias;
+    unsigned shift = gate->shift;
     const crumb_short *end = products + count;
 
-    do {
-        int32_t x = *inputs++, p = *products;
-        int32_t argument = crumb_saturate_16((x * self.input + p * self.product + self.bias) >> self.shift);
-        *products++ = (int16_t)crumb_interpolate(self.points + MIDDLE_POINT, SEGMENT_BITS, argument);
-    } while (products != end);
+    for (; products != end - CRUMB_PAIRED(count); inputs++, products++)
+        *products = (int16_t)look_up(middle, (*inputs * by_input + *products * by_product + bias) >> shift);
+    for (; products != end; inputs += 2, products += 2) {
+        int32_t first = inputs[0], second = inputs[1], p = products[0], q = products[1];
+        CRUMB_LOADED(second, p, q);
+        first = first * by_input + bias, second = second * by_input + bias;
+        first += p * by_product, second += q * by_product;
+        products[0] = (int16_t)look_up(middle, first >> shift);
+        products[1] = (int16_t)look_up(middle, second >> shift);
+    }
 }
 
 static void convert(const CRUMB_ROM crumb_scaling *how, const uint8_t *in, unsigned in_bits, uint8_t *out,
@@ -47,35 +67,61 @@ static void start(const CRUMB_ROM crumb_state *state, uint8_t *arena, uint32_t s
     }
 }
 
+/* `gates` is [admit, keep, candidate][unit]. */
+CRUMB_NOINLINE static void update_cell(recurrence *layer, const crumb_short *gates, crumb_short *cell)
+{
+    const crumb_short *keep = gates + layer->units, *candidate = keep + layer->units, *end = keep;
+    int32_t limit = layer->cell_limit;
+    unsigned cell_bits = layer->cell_bits;
+
+    do {
+        int32_t admit = *gates++, offered = *candidate++, kept = *keep++, value = *cell;
+        value = (kept * value + (admit * offered >> cell_bits) + 16384) >> 15;
+        if (CRUMB_RARELY(value > limit || value < -limit))
+            value = value < 0 ? -limit : limit;
+        *cell++ = (int16_t)value;
+    } while (gates != end);
+}
+
+CRUMB_NOINLINE static void show_cell(recurrence *layer, uint8_t *arena, const crumb_short *show)
+{
+    const CRUMB_ROM int16_t *middle = middle_point(&layer->activation);
+    const crumb_scaling scaling = layer->cell_to_activation;
+    const crumb_short *cell = shorts(arena, layer->cell.values), *end = cell + layer->units;
+    crumb_short *hidden = shorts(arena, layer->hidden.values);
+
+    do {
+        int32_t gate = *show++, value = *cell++;
+        *hidden++ = (int16_t)gated(gate, look_up(middle, crumb_rescale(scaling, value)));
+    } while (cell != end);
+}
+
+/* Makes the 8-bit copy of `values` that the matrix reads. */
+CRUMB_NOINLINE static void to_operand(recurrence *layer, uint8_t *arena, const crumb_short *values)
+{
+    const crumb_scaling scaling = layer->hidden_to_operand;
+    uint8_t *out = arena + layer->operand, *end = out + layer->units;
+
+    for (const uint8_t *paired = end - CRUMB_PAIRED(layer->units); out != paired;)
+        *out++ = (uint8_t)crumb_saturate_8(crumb_rescale(scaling, *values++));
+    for (; out != end; out += 2, values += 2) {
+        int32_t first = values[0], second = values[1];
+        out[0] = (uint8_t)crumb_saturate_8(crumb_rescale(scaling, first));
+        out[1] = (uint8_t)crumb_saturate_8(crumb_rescale(scaling, second));
+    }
+}
+
 static void lstm_step(recurrence *layer, uint8_t *arena)
 {
     uint32_t units = layer->units;
     const crumb_short *inputs = shorts(arena, layer->projected);
-    crumb_short *gates = shorts(arena, layer->products), *cell = shorts(arena, layer->cell.values);
-    crumb_short *hidden = shorts(arena, layer->hidden.values);
-    const CRUMB_ROM int16_t *activation = layer->activation.points + MIDDLE_POINT;
-    const crumb_scaling to_activation = layer->cell_to_activation, to_operand = layer->hidden_to_operand;
-    int32_t limit = layer->cell_limit;
-    unsigned cell_bits = layer->cell_bits;
-    uint8_t *operand = arena + layer->operand;
+    crumb_short *gates = shorts(arena, layer->products);
 
     apply(&layer->gate, inputs, gates, 2 * units);
     apply(&layer->activation, inputs + 2 * units, gates + 2 * units, units);
     apply(&layer->gate, inputs + 3 * units, gates + 3 * units, units);
-
-    for (uint32_t i = 0; i < units; i++) {
-        int32_t admitted = (int32_t)gates[i] * gates[2 * units + i] >> cell_bits;
-        int32_t value = ((int32_t)gates[units + i] * cell[i] + admitted + 16384) >> 15;
-        if (CRUMB_RARELY((uint32_t)(value + limit) > (uint32_t)(2 * limit)))
-            value = value < 0 ? -limit : limit;
-        cell[i] = (int16_t)value;
-    }
-    for (uint32_t i = 0; i < units; i++) {
-        int32_t argument = crumb_saturate_16(crumb_rescale(to_activation, cell[i]));
-        int32_t value = gated(gates[3 * units + i], crumb_interpolate(activation, SEGMENT_BITS, argument));
-        hidden[i] = (int16_t)value;
-        crumb_store(operand, i, 8, crumb_rescale(to_operand, value));
-    }
+    update_cell(layer, gates, shorts(arena, layer->cell.values));
+    show_cell(layer, arena, gates + 3 * units);
 }
 
 static void gru_step(recurrence *layer, uint8_t *arena)
@@ -84,26 +130,23 @@ static void gru_step(recurrence *layer, uint8_t *arena)
     const crumb_short *inputs = shorts(arena, layer->projected);
     crumb_short *keep = shorts(arena, layer->products), *reset = keep + units, *candidate = reset + units;
     crumb_short *hidden = shorts(arena, layer->hidden.values);
-    const crumb_scaling to_operand = layer->hidden_to_operand;
-    uint8_t *operand = arena + layer->operand;
+    const crumb_short *before_reset = layer->multiply_reset ? hidden : candidate;
 
     apply(&layer->gate, inputs, keep, 2 * units);
+    for (crumb_short *value = reset; value != candidate; value++)
+        *value = (int16_t)gated(*value, *before_reset++);
+    candidate = reset;
     if (layer->multiply_reset) {
-        for (uint32_t i = 0; i < units; i++)
-            crumb_store(operand, i, 8, crumb_rescale(to_operand, gated(reset[i], hidden[i])));
+        to_operand(layer, arena, reset);
         layer->multiply_reset(arena);
         candidate = shorts(arena, layer->reset_products);
-    } else {
-        for (uint32_t i = 0; i < units; i++)
-            candidate[i] = (int16_t)gated(reset[i], candidate[i]);
     }
     apply(&layer->activation, inputs + 2 * units, candidate, units);
 
-    for (uint32_t i = 0; i < units; i++) {
-        int32_t value = candidate[i] + gated(keep[i], (int32_t)hidden[i] - candidate[i]);
-        hidden[i] = (int16_t)value;
-        crumb_store(operand, i, 8, crumb_rescale(to_operand, value));
-    }
+    do {
+        int32_t gate = *keep++, offered = *candidate++, value = *hidden;
+        *hidden++ = (int16_t)(offered + gated(gate, value - offered));
+    } while (keep != reset);
 }
 
 static void write_hidden(recurrence *layer, uint8_t *arena, uint8_t *out)
@@ -125,8 +168,7 @@ CRUMB_INLINE void run(recurrence *layer, uint8_t *arena, int is_lstm)
         start(&layer->hidden, arena, sequence, units);
         if (is_lstm)
             start(&layer->cell, arena, sequence, units);
-        convert(&layer->hidden_to_operand, arena + layer->hidden.values, 16, arena + layer->operand, 8,
-                units);
+        to_operand(layer, arena, shorts(arena, layer->hidden.values));
 
         for (uint32_t done = 0; done < steps; done++) {
             uint32_t time = layer->reverse ? steps - 1 - done : done;
@@ -136,6 +178,7 @@ CRUMB_INLINE void run(recurrence *layer, uint8_t *arena, int is_lstm)
                 lstm_step(layer, arena);
             else
                 gru_step(layer, arena);
+            to_operand(layer, arena, shorts(arena, layer->hidden.values));
             if (layer->sequence)
                 write_hidden(layer, arena, out + time * row);
         }

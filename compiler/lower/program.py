@@ -31,7 +31,7 @@ class Buffer:
         return self.within or self.at()
 
     def view(self, offset: int, size: int) -> "Buffer":
-        assert offset % ALIGNMENT == 0
+        """Some of its bytes. A view that a kernel is given must start on a word boundary."""
         return Buffer(size, within=At(self.home.buffer, self.home.offset + offset))
 
 

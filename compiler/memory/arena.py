@@ -9,7 +9,7 @@ import numpy as np
 from crumbc.compiler.lower.packing import round_up
 from crumbc.compiler.lower.program import ALIGNMENT, Buffer, Program
 from crumbc.compiler.memory.conflicts import Conflicts, find_conflicts
-from crumbc.compiler.memory.liveness import Extent, live_extents, span
+from crumbc.compiler.memory.liveness import Extent, live_extents, word_span
 from crumbc.compiler.memory.placement import Item, place
 
 _WORK = 600_000  # about a fifth of a second
@@ -68,10 +68,13 @@ def _items(homes: dict[Buffer, int], buffers: list[Buffer], conflicts: Conflicts
     for buffer in buffers:
         index, (start, stop), margin = (
             homes[buffer.home.buffer],
-            span(buffer),
+            word_span(buffer),
             round_up(buffer.margin, ALIGNMENT),
         )
-        floors[index], heights[index] = max(floors[index], margin - start), max(heights[index], stop + margin)
+        floors[index], heights[index] = (
+            max(floors[index], margin - start),
+            max(heights[index], stop + margin),
+        )
     items = [Item(floor, height) for floor, height in zip(floors, heights, strict=True)]
     for (a, b), intervals in conflicts.items():
         items[homes[a]].avoid.extend((homes[b], low, high) for low, high in intervals)

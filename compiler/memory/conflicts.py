@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
 from crumbc.compiler.lower.program import ALIGNMENT, Buffer, Call, Overlap, Program
-from crumbc.compiler.memory.liveness import Extent, span
+from crumbc.compiler.memory.liveness import Extent, word_span
 
 Interval: TypeAlias = tuple[int, int]
 Conflicts: TypeAlias = dict[tuple[Buffer, Buffer], list[Interval]]
@@ -36,17 +36,17 @@ def _permitting(call: Call, written: Extent, dying: Extent) -> list[Overlap]:
 
 
 def _meets(buffer: Buffer, extent: Extent) -> bool:
-    start, stop = span(buffer)
+    start, stop = word_span(buffer)
     return buffer.home.buffer is extent.buffer and start < extent.stop and extent.start < stop
 
 
 def _forbidden(overlap: Overlap) -> Iterator[Interval]:
-    (out_start, out_stop), (source_start, source_stop) = span(overlap.output), span(overlap.source)
+    (out_start, out_stop), (source_start, source_stop) = word_span(overlap.output), word_span(overlap.source)
     below, above = source_start - out_stop, source_stop - out_start  # where the two just touch
     nearest = source_start - out_start - overlap.lead
     if not overlap.exact:
-        yield max(nearest // ALIGNMENT * ALIGNMENT, below), above
-    elif nearest % ALIGNMENT:
+        yield max(nearest - nearest % ALIGNMENT, below), above
+    elif nearest % ALIGNMENT or not below < nearest < above:
         yield below, above
     else:
         yield from ((below, nearest), (nearest, above))

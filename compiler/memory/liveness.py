@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
-from crumbc.compiler.lower.packing import round_up
 from crumbc.compiler.lower.program import ALIGNMENT, Buffer, Program
 
 
@@ -30,9 +29,13 @@ class _Use(NamedTuple):
     stop: int
 
 
-def span(buffer: Buffer) -> tuple[int, int]:
-    """The bytes that it covers in its home."""
-    return buffer.home.offset, buffer.home.offset + round_up(buffer.size, ALIGNMENT)
+def word_span(buffer: Buffer) -> tuple[int, int]:
+    """The bytes of its home that it covers, out to whole words."""
+    return _in_words(buffer.home.offset, buffer.home.offset + buffer.size)
+
+
+def _in_words(start: int, stop: int) -> tuple[int, int]:
+    return start - start % ALIGNMENT, stop + -stop % ALIGNMENT
 
 
 def live_extents(program: Program) -> list[Extent]:
@@ -47,7 +50,9 @@ def live_extents(program: Program) -> list[Extent]:
 
     uses = defaultdict(list)
     for time, keeps, buffer in named:
-        uses[buffer.home.buffer].append(_Use(time, keeps, *span(buffer)))
+        uses[buffer.home.buffer].append(
+            _Use(time, keeps, buffer.home.offset, buffer.home.offset + buffer.size)
+        )
     return [extent for buffer, its_uses in uses.items() for extent in _extents(buffer, its_uses)]
 
 
@@ -66,8 +71,8 @@ def _extents(buffer: Buffer, uses: list[_Use]) -> list[Extent]:
         for first, last in lives:
             index = open_above.pop((start, first, last), len(extents))
             if index == len(extents):
-                extents.append(Extent(buffer, start, stop, first, last))
+                extents.append(Extent(buffer, *_in_words(start, stop), first, last))
             else:
-                extents[index] = replace(extents[index], stop=stop)
+                extents[index] = replace(extents[index], stop=_in_words(start, stop)[1])
             open_above[stop, first, last] = index
     return extents

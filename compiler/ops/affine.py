@@ -37,7 +37,7 @@ class Affine(Op):
         reach = np.abs(scale) * max(abs(end) for end in inputs[0].range)
         constant = np.clip(self.shift, low - reach, high + reach)
         (multiplier,), bias, shift = fit_sum([Term.of(inputs[0], scale)], output, constant)
-        return IntAffine(*np.broadcast_arrays(multiplier, bias), shift, output)
+        return IntAffine(np.broadcast_to(multiplier, bias.shape), bias, shift, output)
 
 
 @dataclass(frozen=True, eq=False)

@@ -142,6 +142,10 @@ def pools(net, inner, outer):
             x = net.input((7, 6, channels), inner)
             for op in (Pool(window, maximum=True), Pool(window), Pool(window, count_padding=True)):
                 net.add(op, x, bits=outer)
+        for taps in (2, 3):
+            column = net.input((11, 1, channels), inner)
+            net.add(Pool(Window((taps, 1), (2, 1)), maximum=True), column, bits=outer)
+            net.add(Pool(Window((taps, 1)).padded_same((11, 1, 1))), column, bits=outer)
         for shape in ((1, 1, channels), (5, 3, channels), (29, 9, channels)):
             x = net.input(shape, inner, relu=True)
             net.add(Pool.over(shape), x, bits=outer)

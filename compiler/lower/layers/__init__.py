@@ -1,6 +1,6 @@
 """Lowerings of the operators other than convolution. Every core shares them."""
 
-from crumbc.compiler.lower.layers import elementwise, map, pool, rearrange, recurrence, resize, rows
+from crumbc.compiler.lower.layers import elementwise, map, pool, rearrange, recurrence, resize, rows, unpack
 from crumbc.compiler.lower.site import Kernel
 
 KERNELS: tuple[Kernel, ...] = (
@@ -11,4 +11,5 @@ KERNELS: tuple[Kernel, ...] = (
     recurrence.lower,
     resize.lower,
     rows.lower,
+    unpack.lower,
 )

@@ -74,12 +74,12 @@ def find_blocks(out: Array, source: Array) -> list[Block]:
     places = np.stack([out, source], 1).astype(np.int64)
     starts = np.flatnonzero(np.append(True, (np.diff(places, axis=0) != 1).any(1)))
     lengths = np.diff(starts, append=len(places))
-    contiguous = {
+    contiguous: dict[tuple[Axis, ...], Array] = {
         (Axis(length, 1, 1),) if length > 1 else (): places[starts[lengths == length]]
         for length in np.unique(lengths).tolist()
     }
     blocks = _nested(contiguous)
-    if len(blocks) > 1 and len(places) > len(starts) > len(places) // 4:  # the short runs may be accidents
+    if len(blocks) > 1 and len(places) > len(starts):  # rows that happen to join up can hide a pattern
         return min(blocks, _nested({(): places}), key=len)
     return blocks
 

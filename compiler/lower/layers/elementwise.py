@@ -16,7 +16,7 @@ from crumbc.compiler.ops.rescale import Rescale
 _FAST_VARIANTS = {
     "add": ("8_dense", "8_fixed", "16_dense"),
     "multiply": ("8_dense", "8_fixed", "16_dense"),
-    "requantize": ("8_dense",),
+    "requantize": ("8_fixed",),
     "affine": ("8_fixed",),
     "prelu": ("8_fixed",),
 }
@@ -60,9 +60,8 @@ def requantize(
     site: Site, source: Operand, blocks: Sequence[Block], rescale: Rescale, overlaps: tuple[Overlap, ...]
 ) -> Call:
     """Copies blocks of `source` into the output, changing their encoding."""
-    layout = "dense" if all(block.row[1:3] == (1, 1) for block in blocks) else ""
     return _call(
-        site, "requantize", layout, [source], blocks, {"arithmetic": dict(_terms(rescale))}, overlaps
+        site, "requantize", "fixed", [source], blocks, {"arithmetic": dict(_terms(rescale))}, overlaps
     )
 
 

@@ -22,9 +22,16 @@ def lower(site: Site) -> list[Call] | None:
 
     (height, width, channels), (rows, columns, _) = as_image(source.shape), as_image(site.output.shape)
     pixel = channels * source.encoding.dtype.itemsize
+    slidings = [
+        _sliding(op.window, 0, height, rows, width * pixel),
+        _sliding(op.window, 1, width, columns, pixel),
+    ]
+    across = (
+        0 if width == columns == 1 else 1
+    )  # the kernels are fastest across, and a column can pass for a row
     fields: dict[str, Value] = {
-        "down": _sliding(op.window, 0, height, rows, width * pixel),
-        "across": _sliding(op.window, 1, width, columns, pixel),
+        "down": slidings[1 - across],
+        "across": slidings[across],
         "in": source.buffer.at(),
         "out": site.output.buffer.at(),
         "channels": channels,
@@ -33,9 +40,7 @@ def lower(site: Site) -> list[Call] | None:
     }
     in_words = source.encoding.bits == site.output.encoding.bits == 8 and channels % 4 == 0
     if isinstance(op, IntMaxPool):
-        few = {(1, 2): "pairs", (2, 1): "pairs", (2, 2): "squares"}
-        variant = "words" if op.window.is_padded else few.get(op.window.kernel, "words")
-        function = f"crumb_max_pool_{variant}" if in_words else "crumb_max_pool"
+        function = _max_pool_function(op.window, across, source.encoding.bits, in_words)
     else:
         in_words &= prod(op.window.kernel) <= _LANE_TAPS
         function = "crumb_average_pool_words" if in_words else "crumb_average_pool"
@@ -43,6 +48,15 @@ def lower(site: Site) -> list[Call] | None:
         fields |= {"bias": op.bias, "in_zero": op.zero, "drop": op.drop, "shift": op.shift}
     overlap = Overlap(site.output.buffer, source.buffer, window_lead(site, op.window))
     return [site.call(function, "crumb_pool_layer", fields, (overlap,))]
+
+
+def _max_pool_function(window: Window, across: int, bits: int, in_words: bool) -> str:
+    few = {(1, 2): "pairs", (2, 1): "pairs", (2, 2): "squares"}.get(window.kernel)
+    if few and bits == 8 and not window.is_padded:
+        return f"crumb_max_pool_{few}" if in_words else f"crumb_max_pool_{few}_bytes"
+    if in_words:
+        return "crumb_max_pool_threes" if window.kernel[across] == 3 else "crumb_max_pool_words"
+    return "crumb_max_pool"
 
 
 def _sliding(window: Window, axis: int, size: int, outputs: int, unit: int) -> dict[str, Value]:

@@ -71,7 +71,7 @@ def constants(site: Site, out: Array, values: Array) -> list[Call]:
 def _copies(site: Site, source: Operand, rescale: Rescale | None, out: Array, index: Array) -> list[Call]:
     blocks, size = find_blocks(out, index), source.encoding.dtype.itemsize
     if len(blocks) > 4 and table_bytes(blocks) > 2 * (out[-1] - out[0]) and source.count <= _SKIP:
-        return [_gather(site, source, rescale, out, index)]
+        return [_listed(site, source, rescale, out, index)]
     if rescale:
         blocks = [block.along_longest() for block in blocks]
         overlap = _overlap(site, source, blocks, size, site.output.encoding.dtype.itemsize)
@@ -135,7 +135,7 @@ def _overlap(site: Site, source: Operand, blocks: list[Block], in_unit: int, out
     return (Overlap(site.output.buffer, source.buffer, int(lead)),)
 
 
-def _gather(site: Site, source: Operand, rescale: Rescale | None, out: Array, index: Array) -> Call:
+def _listed(site: Site, source: Operand, rescale: Rescale | None, out: Array, index: Array) -> Call:
     table = np.full(out[-1] - out[0] + 1, _SKIP, np.uint16)
     table[out - out[0]] = index
     fields: dict[str, Value] = {
@@ -147,4 +147,4 @@ def _gather(site: Site, source: Operand, rescale: Rescale | None, out: Array, in
         "in_bits": source.encoding.bits,
         "out_bits": site.output.encoding.bits,
     }
-    return site.call("crumb_gather", "crumb_gather_layer", fields)
+    return site.call("crumb_copy_listed", "crumb_copy_listed_layer", fields)
