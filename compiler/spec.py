@@ -23,7 +23,7 @@ from crumbc.compiler.quantizers.settings import AUTO, QuantizerSettings, canonic
 from crumbc.compiler.settings_files import load_settings, suggestion
 
 FORMAT = 1
-KINDS = ("conv", "depthwise", "dense", "recurrence")
+KINDS = ("conv", "depthwise", "dense", "lstm", "gru")
 _ANY_CASE = BeforeValidator(lambda choice: canonical(str(choice)))
 
 SpecSource: TypeAlias = "Spec | Mapping[str, Any] | str | PathLike[str] | None"

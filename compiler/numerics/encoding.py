@@ -21,6 +21,8 @@ class Encoding:
     bits: int = 8
     typical: int = field(default=0, compare=False)
     """The median value on calibration data. Kernels may use it for speed; it never changes a result."""
+    spread: int = field(default=0, compare=False)
+    """Likewise the mean distance from `typical`; 0 if unknown."""
 
     @staticmethod
     def covering(observed: Range, bits: int = 8, clamp: Range = UNBOUNDED) -> "Encoding":

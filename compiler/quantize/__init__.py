@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from crumbc.compiler.graph import FloatGraph, IntGraph
 from crumbc.compiler.quantize.allocation import Allocator, layer_rules, mean_bits
 from crumbc.compiler.quantize.calibration import Calibration, calibrate
-from crumbc.compiler.quantize.distil import distil, require_tensorflow
+from crumbc.compiler.quantize.distil import improve, require_tensorflow
 from crumbc.compiler.quantize.integer import to_integer
 from crumbc.compiler.quantize.layerwise import quantize_layers
 from crumbc.compiler.spec import Spec
@@ -34,7 +34,7 @@ def quantize(calibration: Calibration, spec: Spec) -> Quantized:
     solution = quantize_layers(calibration, spec.layers, spec.seed)
     coded = solution.graph
     if spec.effort == "max":
-        coded, note = distil(calibration, solution, spec.seed)
+        coded, note = improve(calibration, solution, spec.seed)
         notes.append(note)
     if calibration.is_synthetic:
         notes.append("There was no calibration data, so the quantizer worked from made-up inputs.")

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from enum import IntEnum
+from math import ceil
 
 import numpy as np
 
@@ -53,8 +54,9 @@ class Activations:
         return self._keep(node.name, encoding)
 
     def _keep(self, name: str, encoding: Encoding) -> Encoding:
-        typical = int(encoding.encode(np.array(self._calibration.medians[name])))
-        self.encodings[name] = replace(encoding, typical=typical)
+        median, spread = self._calibration.centres[name]
+        typical = int(encoding.encode(np.array(median)))
+        self.encodings[name] = replace(encoding, typical=typical, spread=ceil(spread / encoding.scale))
         return self.encodings[name]
 
 

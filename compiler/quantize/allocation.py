@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from math import prod
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from crumbc.compiler.graph import FloatGraph, Node
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.ops import Weighted
 from crumbc.compiler.quantize.calibration import Calibration
+from crumbc.compiler.quantize.cycles import cycles_of
 from crumbc.compiler.quantize.sensitivity import WIDTHS, measure_sensitivity
 from crumbc.compiler.quantize.sharing import count_weights, weight_groups
 from crumbc.compiler.quantizers import check_request, default_bits
@@ -18,12 +18,6 @@ from crumbc.compiler.spec import Rule, Spec
 
 _SPEED_EXPONENT = 3
 """The allocation minimises error * cycles^this: 1% more cycles must buy 3% less squared error."""
-
-# A Cortex-M4's cycles for one multiply-add, by width. Other cores rank the widths alike, and using one
-# table for all keeps a model's outputs the same on every target.
-_CONVOLUTION_CYCLES = {2: 0.58, 3: 0.8, 4: 1.2, 8: 1.15}
-_DENSE_CYCLES = {2: 0.7, 3: 1.05, 4: 1.3, 8: 1.55}
-_DEPTHWISE_CYCLES, _OUTPUT_CYCLES = 1.2, 8
 
 
 def layer_rules(graph: FloatGraph, spec: Spec) -> dict[str, Rule]:
@@ -89,7 +83,9 @@ class Allocator:
         graph, layers = self.calibration.graph, np.arange(len(free))
         extra_bits = np.outer([group[0].op.weights.size for group in free], np.array(WIDTHS) - WIDTHS[0])
         errors = np.array([list(self.sensitivity[group[0].name].values()) for group in free]) + 1e-30
-        cycles = np.array([[_cycles(graph, group, bits) for bits in WIDTHS] for group in free])
+        cycles = np.array(
+            [[sum(cycles_of(graph, node, bits) for node in group) for bits in WIDTHS] for group in free]
+        )
 
         def totals(choice: Array) -> tuple[float, float]:
             return errors[layers, choice].sum(), cycles[layers, choice].sum()
@@ -101,19 +97,6 @@ class Allocator:
         choices += [knapsack(extra_bits, errors + price * cycles, spare_bits) for price in prices]
         best = min(choices, key=lambda choice: totals(choice)[0] * totals(choice)[1] ** _SPEED_EXPONENT)
         return [WIDTHS[index] for index in best]
-
-
-def _cycles(graph: FloatGraph, group: list[Node[Weighted]], bits: int) -> float:
-    total = 0.0
-    for node in group:
-        macs, is_dense = (
-            graph.macs(node),
-            node.op.kind == "recurrence" or graph.macs(node) == node.op.rows.size,
-        )
-        each = (_DENSE_CYCLES if is_dense else _CONVOLUTION_CYCLES)[bits]
-        total += macs * (_DEPTHWISE_CYCLES if node.op.kind == "depthwise" else each)
-        total += _OUTPUT_CYCLES * prod(graph.shapes[node.name])
-    return total
 
 
 def knapsack(sizes: Array, costs: Array, capacity: int) -> Array:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from crumbc.compiler.data import Dataset
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.graph import FloatGraph, evaluate
 from crumbc.compiler.graph.execute import Tensors, float_batches
+from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.numerics.encoding import Range
 from crumbc.compiler.quantize.activity import sort_by_activity
 from crumbc.compiler.quantize.samples import Samples, augment
@@ -21,6 +23,11 @@ _DISTILLATION_HOLDOUT = 0.08
 _SYNTHETIC_HEADROOM = 1.25  # real inputs may drive a layer harder than made-up ones
 
 
+class Centre(NamedTuple):
+    median: float
+    spread: float  # the mean distance from it
+
+
 @dataclass(frozen=True, eq=False)
 class Calibration:
     graph: FloatGraph
@@ -31,7 +38,7 @@ class Calibration:
     """All that may be fitted to, of which `samples` is a part or a variation."""
     held_out: Samples | None
     ranges: dict[str, Range]
-    medians: dict[str, float]
+    centres: dict[str, Centre]
     is_synthetic: bool
 
 
@@ -56,7 +63,7 @@ def calibrate(
     if data is not None and not graph.states:
         samples = augment(samples, min(affordable, _AUGMENT_TO), rng)
 
-    graph, ranges, medians = _observe(sort_by_activity(graph, samples.clean), samples)
+    graph, ranges, centres = _observe(sort_by_activity(graph, samples.clean), samples)
     if data is None:
         ranges = {
             name: (low * _SYNTHETIC_HEADROOM, high * _SYNTHETIC_HEADROOM)
@@ -70,7 +77,7 @@ def calibrate(
     if spec.input_range:
         ranges |= dict.fromkeys(graph.inputs, spec.input_range)
     held_out = given.take(order[:held]) if held else None
-    return Calibration(graph, samples, available, held_out, ranges, medians, data is None)
+    return Calibration(graph, samples, available, held_out, ranges, centres, data is None)
 
 
 def _affordable_samples(graph: FloatGraph) -> int:
@@ -102,10 +109,10 @@ def _with_states(graph: FloatGraph, samples: Samples) -> Samples:
     return Samples(recorded(samples.clean), samples.degraded and recorded(samples.degraded), samples.labels)
 
 
-def _observe(graph: FloatGraph, samples: Samples) -> tuple[FloatGraph, dict[str, Range], dict[str, float]]:
+def _observe(graph: FloatGraph, samples: Samples) -> tuple[FloatGraph, dict[str, Range], dict[str, Centre]]:
     ops = {node.name: node.op for node in graph.nodes}
     ranges = dict.fromkeys(graph.shapes, (np.inf, -np.inf))
-    medians: dict[str, float] = {}
+    centres: dict[str, Centre] = {}
     with np.errstate(all="ignore"):
         for batch in float_batches(graph, samples.clean):
             for name in graph.shapes:
@@ -116,8 +123,13 @@ def _observe(graph: FloatGraph, samples: Samples) -> tuple[FloatGraph, dict[str,
                         "are scaled as in training (--input-scale, --input-range)."
                     )
                 ranges[name] = min(low, ranges[name][0]), max(high, ranges[name][1])
-            medians = medians or {name: float(np.median(batch[name])) for name in graph.shapes}
+            centres = centres or {name: _centre(batch[name]) for name in graph.shapes}
             for node in graph.nodes:
                 ops[node.name] = ops[node.name].calibrated(*(batch[name] for name in node.inputs))
     nodes = tuple(replace(node, op=ops[node.name]) for node in graph.nodes)
-    return replace(graph, nodes=nodes), ranges, medians
+    return replace(graph, nodes=nodes), ranges, centres
+
+
+def _centre(values: Array) -> Centre:
+    median = np.median(values)
+    return Centre(float(median), float(np.abs(values - median).mean()))

@@ -1,6 +1,6 @@
 """The inputs that a model is calibrated on: a user's, split and varied, or made up when there are none."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +10,7 @@ from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.numerics.window import Shape
 
 _SHORTEST_AXIS = 16  # shorter axes are features, along which a shift makes nonsense
+_SPLICED_SHARE, _BLENDED_SHARE = 0.2, 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,3 +72,39 @@ def vary(samples: Samples, rng: np.random.Generator, first: int = 0) -> Samples:
         return moved
 
     return samples.changed(move)
+
+
+def training_batches(
+    samples: Samples, size: int, rng: np.random.Generator, is_spatial: bool
+) -> Iterator[Samples]:
+    """Endless. Shifts, splices and blends stretch a small set; a mix of two samples has the label -1."""
+    while True:
+        batch = samples.take(rng.integers(len(samples), size=size))
+        spliced = (rng.random(size) < _SPLICED_SHARE) & is_spatial
+        weights = rng.uniform(0, 0.5, size) * (rng.random(size) < _BLENDED_SHARE)
+        if is_spatial:
+            batch = _splice(vary(batch, rng, first=size // 4), spliced, rng)
+        labels = np.where(spliced | (weights > 0), -1, -1 if batch.labels is None else batch.labels)
+        yield replace(_blend(batch, weights.astype(np.float32)), labels=labels)
+
+
+def _splice(samples: Samples, chosen: Array, rng: np.random.Generator) -> Samples:
+    """Gives each chosen sample a box cut from another one."""
+    sizes = rng.uniform(0.3, 0.8, (len(samples), 2))
+    starts = rng.random((len(samples), 2)) * (1 - sizes)
+
+    def paste(name: str, x: Array) -> Array:
+        axes, pasted = spatial_axes(x.shape[1:]), x.copy()
+        for index in np.flatnonzero(chosen) if axes else ():
+            box = [slice(None)] * (x.ndim - 1)
+            for axis, start, size in zip(axes, starts[index], sizes[index], strict=False):
+                box[axis] = slice(int(start * x.shape[axis + 1]), int((start + size) * x.shape[axis + 1]))
+            pasted[index][tuple(box)] = x[index - 2][tuple(box)]
+        return pasted
+
+    return samples.changed(paste)
+
+
+def _blend(samples: Samples, weights: Array) -> Samples:
+    """Moves each sample toward its neighbour by its weight."""
+    return samples.changed(lambda name, x: x + ((np.roll(x, 1, 0) - x).T * weights).T)

@@ -7,12 +7,14 @@ import numpy as np
 
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.graph import FloatGraph, evaluate
+from crumbc.compiler.ops import Recurrence
 from crumbc.compiler.quantize.calibration import Calibration
 from crumbc.compiler.quantize.layerwise import Solution
 from crumbc.compiler.quantize.samples import Samples, augment
 from crumbc.compiler.quantize.sensitivity import logits_of
+from crumbc.compiler.quantize.sharing import count_weights
 
-_MOST_STEPS, _FEWEST_STEPS, _MOST_WORK = 16_000, 200, 1.2e11
+_MOST_STEPS, _FEWEST_STEPS, _MOST_WORK = 8000, 200, 1e11
 _HELD_OUT_TO = 512
 
 
@@ -21,16 +23,16 @@ def require_tensorflow() -> None:
         raise InputError("--effort max needs TensorFlow. Install crumbc with its `tensorflow` extra.")
 
 
-def distil(calibration: Calibration, solution: Solution, seed: int) -> tuple[FloatGraph, str]:
+def improve(calibration: Calibration, solution: Solution, seed: int) -> tuple[FloatGraph, str]:
     """The distilled graph if it does better on held-out samples, and a note that says which was kept."""
     if calibration.held_out is None or not solution.fits:
         return (
             solution.graph,
             "Distillation was left out: it needs calibration data and compensated rounding.",
         )
-    from crumbc.compiler.quantize.distil.training import Recipe, train
+    from crumbc.compiler.quantize.distil.training import train
 
-    distilled = train(calibration, solution, Recipe(steps=_steps(calibration.graph)), seed)
+    distilled = train(calibration, solution, _steps(calibration.graph), seed)
     held_out = calibration.held_out
     if not calibration.graph.states:
         held_out = augment(held_out, _HELD_OUT_TO, np.random.default_rng(seed))
@@ -43,7 +45,9 @@ def distil(calibration: Calibration, solution: Solution, seed: int) -> tuple[Flo
 def _steps(graph: FloatGraph) -> int:
     """From the model's size, and not from a clock, so that a run can be repeated."""
     values = sum(map(prod, graph.shapes.values()))
-    work = sum(map(graph.macs, graph.nodes)) + 60 * values + 100_000 * len(graph.nodes)
+    turns = sum(graph.shapes[node.inputs[0]][-2] for node in graph.nodes if isinstance(node.op, Recurrence))
+    # A step's time in units of a multiply-add, as measured on a CPU.
+    work = sum(map(graph.macs, graph.nodes)) + 125 * values + 12 * count_weights(graph) + 300_000 * turns
     return int(np.clip(_MOST_WORK / work, _FEWEST_STEPS, _MOST_STEPS))
 
 

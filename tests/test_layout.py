@@ -1,0 +1,36 @@
+"""Imports run one way: cli -> sim -> compiler -> targets and runtime_c."""
+
+import ast
+
+import pytest
+
+from tests.support.needs import ROOT
+
+MAY_IMPORT = {
+    "targets": set(),
+    "runtime_c": set(),
+    "compiler": {"targets", "runtime_c"},
+    "sim": {"compiler", "targets", "runtime_c"},
+    "cli": {"sim", "compiler", "targets"},
+}
+
+
+def imported_names(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize("folder", MAY_IMPORT)
+def test_a_folder_imports_only_those_below_it(folder):
+    paths = list((ROOT / folder).rglob("*.py"))
+    wrong = [
+        (str(path.relative_to(ROOT)), name)
+        for path in paths
+        for name in imported_names(path)
+        if name.startswith("crumbc.") and name.split(".")[1] not in {folder, *MAY_IMPORT[folder]}
+    ]
+    assert paths
+    assert not wrong
