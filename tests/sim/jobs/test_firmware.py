@@ -1,0 +1,92 @@
+"""Compiled folders in real build systems, and the firmware run on emulated boards."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from crumbc import sim
+from crumbc.compiler.graph import Graph, Node
+from crumbc.compiler.ops import Softmax
+from tests.support.example import CALIB, MODEL, dense, execute, noise_for, some
+from tests.support.needs import ROOT, tool
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("firmware") / "mod\u00e8le one"
+    sim.compile(
+        MODEL, folder, name="net", target="cortex-m4", bits=2.5, calib=some(CALIB, 64), input_scale=1 / 255
+    )
+    return folder
+
+
+def cmake(source, build, *options):
+    execute(tool("cmake"), "-S", source, "-B", build, *options)
+    execute("cmake", "--build", build, "--parallel", "2")
+
+
+@pytest.mark.parametrize("portable", ["OFF", "ON"])
+def test_the_cmake_project_runs_bare_metal_under_qemu(folder, tmp_path, portable):
+    tool("arm-none-eabi-gcc")
+    board = ROOT / "examples" / "qemu"
+    options = [f"-DMODEL_FOLDER={folder}", "-DMODEL_NAME=net", f"-DCRUMB_PORTABLE={portable}"]
+    cmake(board, tmp_path, f"-DCMAKE_TOOLCHAIN_FILE={board / 'toolchain.cmake'}", *options)
+    machine = ["-M", "mps2-an386", "-nographic", "-semihosting", "-icount", "shift=5"]
+    printed = execute(tool("qemu-system-arm"), *machine, "-kernel", tmp_path / "firmware.elf")
+    assert "self-test passed" in printed
+    total, longest = map(int, re.search(r"(\d+) cycles a run, (\d+) in the longest", printed).groups())
+    assert 100_000 < longest < total < 50_000_000
+    assert bool(list(tmp_path.rglob("*.S.o*"))) == (portable == "OFF")
+
+
+def test_the_cmake_project_builds_alone_on_the_host(folder, tmp_path):
+    cmake(
+        folder, tmp_path, "-DCRUMB_EXAMPLES=ON", "-DCMAKE_C_FLAGS=-std=c99 -Wall -Wextra -Wconversion -Werror"
+    )
+    assert "self-test passed" in execute(tmp_path / "net_example")
+
+
+def test_the_arduino_sketch_runs_on_an_uno_under_simavr(tmp_path, monkeypatch):
+    rng = np.random.default_rng(0)
+    nodes = (
+        Node("hidden", dense(rng, 60, 40, clamp=(0, np.inf)), ("x",)),
+        Node("scores", dense(rng, 40, 4), ("hidden",)),
+        Node("softmax", Softmax(), ("scores",)),
+    )
+    graph = Graph({"x": (60,)}, nodes, {"y": "softmax"})
+    monkeypatch.setattr("crumbc.sim.jobs.session.prepare_checked", lambda *_: (graph, None))
+    builder, simavr, library = tool("arduino-builder"), tool("simavr"), tmp_path / "libraries" / "net"
+    report = sim.compile(
+        graph, library, name="net", target="atmega328p", format="arduino", bits=3, calib=noise_for(graph)
+    )
+    assert report.fits
+    assert sim.simulate(library, noise_for(graph)).agreement == report.agreement
+
+    (tmp_path / "build").mkdir()
+    execute(
+        *(builder, "-compile", "-fqbn", "arduino:avr:uno", "-build-path", tmp_path / "build"),
+        *("-hardware", "/usr/share/arduino/hardware", "-hardware", "/usr/share/arduino-builder"),
+        *("-prefs", "compiler.cpp.extra_flags=-DDECIMAL_DIG=__DECIMAL_DIG__"),  # Debian's own core needs it
+        *("-tools", Path(builder).parent, "-libraries", library.parent),
+        library / "examples" / "net_selftest" / "net_selftest.ino",
+    )
+    command = [
+        "timeout",
+        "60",
+        simavr,
+        "-m",
+        "atmega328p",
+        "-f",
+        "16000000",
+        tmp_path / "build" / "net_selftest.ino.elf",
+    ]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as board:
+        printed = board.stderr.readline() + board.stderr.readline()
+        board.terminate()
+    assert "self-test passed" in printed
+    assert int(re.search(r"in (\d+) microseconds", printed)[1]) == pytest.approx(
+        1000 * report.latency_ms, rel=0.25
+    )

@@ -1,0 +1,47 @@
+"""The manual's snippets run, and its references are complete."""
+
+import re
+import shutil
+from dataclasses import fields
+
+import pytest
+import typer
+
+from crumbc.cli import app
+from crumbc.sim.report import Comparison, Inspection, Layer, Report
+from crumbc.targets import Target, cores
+from tests.support.needs import ROOT, tool
+from tests.support.snippets import run_page
+
+DOCS = ROOT / "docs"
+
+
+def test_the_walkthrough_and_the_pages_that_build_on_it(tmp_path):
+    for program in ("cc", "cmake", "arm-none-eabi-gcc", "qemu-system-arm"):
+        tool(program)
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    assert "fashion: self-test passed" in run_page(DOCS / "walkthrough.md", tmp_path)
+    for page in ("command", "python-api", "c-api", "firmware", "targets"):
+        run_page(DOCS / f"{page}.md", tmp_path)
+
+
+def flags():
+    commands = typer.main.get_command(app).commands
+    jobs = [commands[name] for name in ("compile", "simulate", "compare", "inspect")]
+    return [flag for job in jobs for option in job.params for flag in option.opts if flag.startswith("-")]
+
+
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [
+        ("command", flags()),
+        (
+            "python-api",
+            [field.name for kind in (Report, Layer, Comparison, Inspection) for field in fields(kind)],
+        ),
+        ("targets", [*cores(), *(field.name for field in fields(Target))]),
+    ],
+)
+def test_references_name_everything(page, names):
+    documented = set(re.findall(r"`([\w-]+)", (DOCS / f"{page}.md").read_text("utf-8")))
+    assert set(names) - documented == set()
