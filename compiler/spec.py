@@ -13,6 +13,7 @@ from pydantic import (
     ConfigDict,
     Field,
     PositiveInt,
+    field_serializer,
     field_validator,
     model_validator,
 )
@@ -35,6 +36,10 @@ class Rule(QuantizerSettings):
     bits: float | None = Field(default=None, ge=1, le=8)
     """An exact width, except in the defaults with the quantizer `auto`: there, a ceiling on the mean."""
     rounding: Annotated[Literal["compensated", "thresholds"], _ANY_CASE] | None = None
+
+    @field_serializer("bits")
+    def _whole(self, bits: float | None) -> int | float | None:
+        return int(bits) if bits and bits.is_integer() else bits
 
     def overridden_by(self, rule: "Rule") -> "Rule":
         given = rule.model_dump(exclude_none=True)

@@ -1,7 +1,12 @@
+import re
+import shutil
+
 import pytest
 
 from crumbc.compiler.errors import InputError
-from crumbc.compiler.spec import load_spec
+from crumbc.compiler.spec import KINDS, Rule, Spec, load_spec
+from tests.support.needs import ROOT
+from tests.support.snippets import run_page
 
 LAYERS = {"stem": "conv", "block1/dw": "depthwise", "block1/pw": "conv", "head[0]": "dense"}
 CLEAN = """
@@ -76,3 +81,11 @@ def test_a_spec_survives_being_written(tmp_path):
 def test_a_mistake_is_named(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         from_text(tmp_path, text).rules_for(LAYERS)
+
+
+def test_the_reference_names_every_key_and_its_examples_run(tmp_path):
+    page = ROOT / "docs" / "spec.md"
+    keys = {*Spec.model_fields, *Rule.model_fields, *KINDS}
+    assert keys <= set(re.findall(r"`\[?(\w+)", page.read_text("utf-8")))
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    run_page(page, tmp_path)
