@@ -150,7 +150,9 @@ class Spec(BaseModel):
         return merged
 
     def to_toml(self) -> str:
-        return tomli_w.dumps({"format": self.format} | self.model_dump(exclude_defaults=True))
+        return tomli_w.dumps(
+            {"format": self.format} | self.model_dump(exclude_defaults=True, exclude_none=True)
+        )
 
 
 def load_spec(source: SpecSource = None) -> Spec:
