@@ -89,7 +89,7 @@ def progress_bars() -> Iterator[None]:
         def update(label: str, done: int, total: int) -> None:
             with lock:
                 if label not in tasks:
-                    tasks[label] = bars.add_task(label)
+                    tasks[label] = bars.add_task(label.capitalize())
                 bars.update(tasks[label], completed=done, total=total)
                 if done == total:
                     bars.remove_task(tasks.pop(label))

@@ -24,28 +24,11 @@ def assemble(
     ram_limit: int | None,
 ) -> Report:
     layers = _with_costs(evaluation.layers, code, cost)
+    flash_reserve = target.reserved_flash if flash_limit == target.flash_budget else 0
+    ram_reserve = target.reserved_ram if ram_limit == target.ram_budget else 0
     overruns = [
-        f"It needs {at_least}{used:,} bytes of {memory}, which is {used - limit:,} more than the {limit:,} "
-        f"available{_reserve(limit, budget, reserved)}."
-        for memory, at_least, used, limit, budget, reserved in (
-            (
-                "flash",
-                "" if cost.flash_bytes else "over ",
-                cost.least_flash_bytes,
-                flash_limit,
-                target.flash_budget,
-                target.reserved_flash,
-            ),
-            (
-                "RAM",
-                "" if cost.stack_bytes else "over ",
-                cost.ram_bytes,
-                ram_limit,
-                target.ram_budget,
-                target.reserved_ram,
-            ),
-        )
-        if limit is not None and used > limit
+        *_overrun("flash", cost.least_flash_bytes, cost.flash_bytes is not None, flash_limit, flash_reserve),
+        *_overrun("RAM", cost.ram_bytes, cost.stack_bytes is not None, ram_limit, ram_reserve),
     ]
     is_settled = (flash_limit or ram_limit) and cost.flash_bytes is not None and cost.stack_bytes is not None
     notes = (*evaluation.notes, *_data_notes(evaluation), *_target_notes(cost, target))
@@ -83,8 +66,12 @@ def assemble(
     )
 
 
-def _reserve(limit: int, budget: int | None, reserved: int) -> str:
-    return f" after {reserved:,} for the rest of the firmware" if reserved and limit == budget else ""
+def _overrun(memory: str, used: int, is_exact: bool, limit: int | None, reserve: int) -> list[str]:
+    if limit is None or used <= limit:
+        return []
+    need = f"It needs {'' if is_exact else 'at least '}{used:,} bytes of {memory}"
+    after = f" after {reserve:,} for the rest of the firmware" if reserve else ""
+    return [f"{need}, which is {used - limit:,} more than the {limit:,} available{after}."]
 
 
 def _with_costs(layers: tuple[Layer, ...], code: Code, cost: Measurement) -> tuple[Layer, ...]:
@@ -126,7 +113,8 @@ def _target_notes(cost: Measurement, target: Target) -> list[str]:
     if core.isa == "host":
         notes.append("Flash, stack and time are measured for a device: give --target.")
     elif cost.compiler is None and core.compiler:
-        notes.append(f"Code size, stack and time need {core.compiler} and a model that it can address.")
+        missing = "Code size needs" if core.simavr is None else "Code size, stack and time need"
+        notes.append(f"{missing} {core.compiler} on PATH, and a model small enough for it to build.")
     elif cost.stack_bytes is None:
         needs = "need simavr, and a model that fits in its RAM" if core.simavr else "cannot be measured here"
         notes.append(f"Stack and time on {core.name} {needs}.")

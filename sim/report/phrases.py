@@ -1,5 +1,7 @@
 """Figures in words, the same for the terminal, the web page and the header."""
 
+from collections import defaultdict
+
 from crumbc.sim.report.results import Comparison, Evaluation, Report
 from crumbc.targets import format_size
 
@@ -78,13 +80,14 @@ def cost_lines(report: Report) -> dict[str, str]:
     flash = against(report.flash_bytes or report.table_bytes, report.flash_limit)
     ram = against(report.ram_bytes, report.ram_limit)
     stack = f" (arena {report.arena_bytes:,} + stack {report.stack_bytes})"
+    joint = "; " if report.latency_ms is None else " "
     return {
         "weights": f"{report.weights:,} at {report.bits_per_weight:.2f} bits",
         "flash": flash + (" (tables alone; code unmeasured)" if report.flash_bytes is None else ""),
         "RAM": ram + (" (arena alone; stack unmeasured)" if report.stack_bytes is None else stack),
         "time": "unmeasured"
         if short_time(report) == BLANK
-        else f"{short_time(report)}; {time_detail(report)}",
+        else f"{short_time(report)}{joint}{time_detail(report)}",
     }
 
 
@@ -95,7 +98,7 @@ def time_detail(report: Report) -> str:
         return f"worst case {rounded(report.worst_instructions)}; {report.core} has no cycle model"
     if report.latency_ms is None:
         return f"modelled; worst case {rounded(report.worst_cycles)}"
-    text = f"{rounded(report.cycles)} modelled cycles at {report.mhz:g} MHz"
+    text = f"at {report.mhz:g} MHz; {rounded(report.cycles)} modelled cycles"
     text += f"; worst case {duration(report.worst_latency_ms)}"
     return text + ("; cache misses on external flash add to this" if report.external_flash else "")
 
@@ -115,10 +118,11 @@ def score_detail(result: Evaluation) -> str:
         return "unmeasured: there was no data"
     samples = f"{result.samples:,} {'calibration ' if result.on_calibration_data else ''}samples"
     if result.float_accuracy is not None:
-        return f"on {samples}; float {result.float_accuracy:.1%}; 95% interval {interval(result)} points"
+        difference = f"difference {interval(result)} points (95% interval)"
+        return f"on {samples}; float {result.float_accuracy:.1%}; {difference}"
     if result.float_auc is not None:
         over = f"{result.clips:,} clips ({samples})" if result.clips else samples
-        return f"on {over}; float {result.float_auc:.3f}; 95% interval {interval(result)}"
+        return f"on {over}; float {result.float_auc:.3f}; difference {interval(result)} (95% interval)"
     return f"{'against' if result.agreement is None else 'with'} the float model, on {samples}"
 
 
@@ -136,21 +140,23 @@ def quality_lines(result: Evaluation) -> dict[str, str]:
 
 def comparison_verdict(comparison: Comparison) -> str:
     model, count = comparison.builds[0].model, len(comparison.baselines)
-    limited = {build.target for build in comparison.builds if build.fits is not None}
+    targets = f"{count} target{'s' if count > 1 else ''}"
+    if not all(build.flash_limit or build.ram_limit for build in comparison.builds):
+        return f"{model} on {targets}"
     fitting = {build.target for build in comparison.builds if build.fits}
-    targets = "target" if count == 1 else "targets"
-    if len(limited) < count:
-        return f"{model} on {count} {targets}"
-    return f"{model} fits {len(fitting)} of {count} {targets}"
+    unsettled = {build.target for build in comparison.builds if build.fits is None} - fitting
+    return f"{model} fits {len(fitting)} of {targets}" + (
+        f", and may fit {len(unsettled)}" if unsettled else ""
+    )
 
 
 def comparison_remarks(comparison: Comparison) -> list[str]:
-    """What every build notes, once, and then what is particular to each."""
-    builds = comparison.builds
-    common = [note for note in builds[0].notes if all(note in build.notes for build in builds)]
-    return common + [
-        f"{build.target} at {build.bits_per_weight:.2f} bits: {remark}"
-        for build in builds
-        for remark in (*build.unmet, *build.notes)
-        if remark not in common
+    """Each remark once, after the builds that it is about unless that is all of them."""
+    about = defaultdict(list)
+    for build in comparison.builds:
+        for remark in (*build.unmet, *build.notes):
+            about[remark].append(f"{build.target} at {build.bits_per_weight:.2f} bits")
+    return [
+        remark if len(builds) == len(comparison.builds) else f"{', '.join(builds)}: {remark}"
+        for remark, builds in about.items()
     ]
