@@ -4,15 +4,31 @@
 
 #include "crumb_arch.h"
 
+#if defined(__GNUC__) && defined(__ELF__) && defined(__riscv_mul) && !defined(CRUMB_PORTABLE)
+#if __riscv_xlen == 32 && !defined(__riscv_32e) && !defined(__PIC__)
+#define CRUMB_RV32 1
+#endif
+#endif
+
 /* clang-format off */
-#if defined(__ASSEMBLER__) && defined(__ELF__) && !defined(__AVR__)
+/* Arduino's SAMD21 core names the processor to the C compiler but not to the assembler. */
+#if defined(__ASSEMBLER__) && defined(ARDUINO_ARCH_SAMD) && !defined(__SAMD51__) && !defined(CRUMB_PORTABLE)
+#if __ARM_ARCH == 4
+    .arch armv6s-m
+#define CRUMB_THUMB1 1
+#endif
+#endif
+
+#if defined(__ASSEMBLER__) && defined(__ELF__) && defined(__unix__)
     .section .note.GNU-stack, "", %progbits
 #endif
 
 #if defined(__ASSEMBLER__) && (defined(CRUMB_THUMB1) || defined(CRUMB_THUMB2))
     .syntax unified
     .thumb
+#endif
 
+#if defined(__ASSEMBLER__) && (defined(CRUMB_THUMB1) || defined(CRUMB_THUMB2) || defined(CRUMB_RV32))
 /* Starts a function in a section of its own. It is weak for the same reason as CRUMB_SHARED. */
 .macro FUNCTION name
     .section .text.\name, "ax", %progbits

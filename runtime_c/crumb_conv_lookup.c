@@ -7,7 +7,7 @@ typedef struct {
     uint32_t span_left; /* chunks */
 } lookup_strip;
 
-#ifndef CRUMB_THUMB1
+#if !defined(CRUMB_THUMB1) && !defined(CRUMB_THUMB2)
 /* Four entries for one pair of pixels: `sum` with each subset of the inputs `a` and `b`. */
 CRUMB_INLINE void fill_four(crumb_word *entry, uint32_t sum, uint32_t a, uint32_t b)
 {
@@ -48,90 +48,36 @@ CRUMB_SHARED void crumb_lookup_spread(crumb_strip *strip, const uint32_t *pixels
 }
 #endif
 
-#if !defined(CRUMB_THUMB1) && !defined(CRUMB_THUMB2)
-/* Addresses are taken from the middle of the most tables, so that all are in reach of RISC-V's offsets. */
-enum { MIDDLE = CRUMB_LOOKUP_STEPS * sizeof(crumb_lookup_table) };
-
-CRUMB_INLINE void add_entry(uint32_t sums[CRUMB_STRIP_PAIRS], uintptr_t address, uint32_t table)
-{
-    uint32_t entry[CRUMB_STRIP_PAIRS];
-
-    CRUMB_PIN(address);
-    CRUMB_UNROLLED
-    for (uint32_t pair = 0; pair < CRUMB_STRIP_PAIRS; pair++)
-        entry[pair] = ((const crumb_word *)(address + table * sizeof(crumb_lookup_table) - MIDDLE))[pair];
-    CRUMB_UNROLLED
-    for (uint32_t pair = 0; pair < CRUMB_STRIP_PAIRS; pair++)
-        sums[pair] += entry[pair];
-    CRUMB_UNROLLED
-    for (uint32_t pair = 0; pair < CRUMB_STRIP_PAIRS; pair++)
-        CRUMB_PIN(sums[pair]);
-}
-
-CRUMB_INLINE void add_step(uint32_t sums[CRUMB_STRIP_PAIRS], uintptr_t middle,
-                           const CRUMB_ROM uint8_t *plane_end, uint32_t step)
-{
-    uint32_t byte = *(plane_end - 1 - step);
-
-    add_entry(sums, middle + (byte & 0xf0), 2 * step + 1);
-    add_entry(sums, middle + (byte << 4 & 0xf0), 2 * step);
-}
-
-CRUMB_INLINE void add_plane(uint32_t sums[CRUMB_STRIP_PAIRS], uintptr_t middle,
-                            const CRUMB_ROM uint8_t *plane_end, uint32_t steps)
-{
-    switch (steps) {
-    case 8:
-        add_step(sums, middle, plane_end, 7); /* falls through */
-    case 7:
-        add_step(sums, middle, plane_end, 6); /* falls through */
-    case 6:
-        add_step(sums, middle, plane_end, 5); /* falls through */
-    case 5:
-        add_step(sums, middle, plane_end, 4); /* falls through */
-    case 4:
-        add_step(sums, middle, plane_end, 3); /* falls through */
-    case 3:
-        add_step(sums, middle, plane_end, 2); /* falls through */
-    case 2:
-        add_step(sums, middle, plane_end, 1); /* falls through */
-    default:
-        add_step(sums, middle, plane_end, 0);
-    }
-}
-
+#if !defined(CRUMB_THUMB1) && !defined(CRUMB_THUMB2) && !defined(CRUMB_RV32)
 CRUMB_SHARED void crumb_lookup_rows(const crumb_lookup_job *job)
 {
     const CRUMB_ROM uint8_t *weights = job->weights;
-    uintptr_t middle = (uintptr_t)job->tables + MIDDLE;
-    uint32_t steps = job->steps, planes = job->planes, add = job->add, start[CRUMB_STRIP_PAIRS];
 
-    CRUMB_UNROLLED
-    for (uint32_t pair = 0; pair < CRUMB_STRIP_PAIRS; pair++)
-        start[pair] = job->start[pair];
-    CRUMB_ROLLED
-    for (crumb_narrow_row *row = job->rows, *end = job->rows_end; row != end; row++) {
-        const CRUMB_ROM uint8_t *row_end = weights + planes * steps;
-        uint32_t sums[CRUMB_STRIP_PAIRS] = {start[0], start[1], start[2], start[3]};
-        for (;;) {
-            weights += steps;
-            add_plane(sums, middle, weights, steps);
-            if (weights == row_end)
-                break;
+    for (crumb_narrow_row *row = job->rows; row != job->rows_end; row++) {
+        uint32_t sums[CRUMB_STRIP_PAIRS] = {job->start[0], job->start[1], job->start[2], job->start[3]};
+        for (uint32_t plane = 0; plane < job->planes; plane++) {
             CRUMB_UNROLLED
             for (uint32_t pair = 0; pair < CRUMB_STRIP_PAIRS; pair++)
-                sums[pair] *= 2;
-        }
-        if (add) {
-            CRUMB_UNROLLED
-            for (uint32_t pair = 0; pair < CRUMB_STRIP_PAIRS; pair++)
-                sums[pair] += row->pairs[pair];
+                sums[pair] <<= plane > 0;
+            for (const crumb_lookup_table *table = job->tables + 2 * job->steps; table != job->tables;
+                 weights++) {
+                table -= 2;
+                const crumb_word *low = table[0].entries[*weights % 16],
+                                 *high = table[1].entries[*weights / 16];
+                CRUMB_UNROLLED
+                for (uint32_t pair = 0; pair < CRUMB_STRIP_PAIRS; pair++)
+                    sums[pair] += low[pair] + high[pair];
+            }
         }
         CRUMB_UNROLLED
         for (uint32_t pair = 0; pair < CRUMB_STRIP_PAIRS; pair++)
-            row->pairs[pair] = sums[pair];
+            row->pairs[pair] = (job->add ? row->pairs[pair] : 0) + sums[pair];
     }
 }
+#endif
+
+#ifndef CRUMB_THUMB2
+CRUMB_SHARED void crumb_lookup_short_rows(const crumb_lookup_job *job) { crumb_lookup_rows(job); }
 #endif
 
 CRUMB_INLINE void widen_rows(crumb_wide_row *wide, const crumb_narrow_row *narrow, uint32_t count,
@@ -173,11 +119,13 @@ static void consume(crumb_strip *strip)
     job->steps = (strip->quads + 1) / 2;
     job->rows_end = job->rows + rows;
     job->add = add;
-    CRUMB_UNROLLED
-    for (uint32_t pair = 0; pair < CRUMB_STRIP_PAIRS; pair++)
-        job->start[pair] = start - strip->pair_sums[pair];
+    if (layer->centred) {
+        CRUMB_UNROLLED
+        for (uint32_t pair = 0; pair < CRUMB_STRIP_PAIRS; pair++)
+            job->start[pair] = start - strip->pair_sums[pair];
+    }
     strip->weights += rows * job->planes * job->steps;
-    crumb_lookup_rows(job);
+    layer->look_up(job);
 
     if (--state->span_left == 0 || strip->quads_left == 0) {
         state->span_left = layer->span_chunks;
@@ -191,14 +139,12 @@ CRUMB_SHARED void crumb_conv_lookup(const CRUMB_ROM crumb_conv_lookup_layer *lay
     uint8_t *scratch = arena + layer->strip.spread;
     crumb_lookup_table *tables =
         (crumb_lookup_table *)(scratch + -(uintptr_t)scratch % CRUMB_LOOKUP_ALIGNMENT);
-    uint32_t zero = 0;
+
     lookup_strip state;
 
-    CRUMB_ROLLED
-    for (uint32_t i = 0; i < CRUMB_STRIP_PAIRS * (uint32_t)layer->strip.chunk_quads; i++) {
-        tables[i / CRUMB_STRIP_PAIRS].entries[0][i % CRUMB_STRIP_PAIRS] = zero;
-        CRUMB_PIN(zero);
-    }
+    for (uint32_t quad = 0; quad < layer->strip.chunk_quads; quad++)
+        crumb_fill_words(tables[quad].entries[0], CRUMB_STRIP_PAIRS, 0);
+    crumb_fill_words(state.job.start, CRUMB_STRIP_PAIRS, 0);
     state.span_left = layer->span_chunks;
     state.job.tables = tables;
     state.job.planes = layer->planes;

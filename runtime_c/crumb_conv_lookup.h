@@ -20,21 +20,6 @@ enum {
     CRUMB_LOOKUP_ALIGNMENT = 256 /* of the tables, so that an index can be inserted into their address */
 };
 
-/* The weights are [block][chunk][digit][channel][plane, top first][step, last first], then a spare byte. */
-typedef struct {
-    crumb_strip_layer strip;
-    /* Null if the narrow rows are final. */
-    void (*end_span)(crumb_strip *strip, int first);
-    uint32_t narrow_rows; /* scratch */
-    uint16_t start;       /* base / middle */
-    uint16_t span_chunks;
-    uint16_t factors[2];
-    uint8_t planes, digits;
-} crumb_conv_lookup_layer;
-
-void crumb_conv_lookup(const CRUMB_ROM crumb_conv_lookup_layer *layer, uint8_t *arena);
-void crumb_lookup_end_span(crumb_strip *strip, int first);
-
 typedef struct {
     crumb_word entries[16][CRUMB_STRIP_PAIRS];
 } crumb_lookup_table;
@@ -50,6 +35,26 @@ typedef struct {
 } crumb_lookup_job;
 
 void crumb_lookup_rows(const crumb_lookup_job *job);
+
+/* The same for two planes, with `add` and `start` zero. Thumb-2 has a faster way to do that. */
+void crumb_lookup_short_rows(const crumb_lookup_job *job);
+
+/* The weights are [block][chunk][digit][channel][plane, top first][step, last first], then a spare byte. */
+typedef struct {
+    crumb_strip_layer strip;
+    void (*look_up)(const crumb_lookup_job *job);
+    /* Null if the narrow rows are final. */
+    void (*end_span)(crumb_strip *strip, int first);
+    uint32_t narrow_rows; /* scratch */
+    uint16_t start;       /* base / middle */
+    uint16_t span_chunks;
+    uint16_t factors[2];
+    uint8_t planes, digits;
+    uint8_t centred; /* if not, middle and base are 0 */
+} crumb_conv_lookup_layer;
+
+void crumb_conv_lookup(const CRUMB_ROM crumb_conv_lookup_layer *layer, uint8_t *arena);
+void crumb_lookup_end_span(crumb_strip *strip, int first);
 
 /* A crumb_spread. It leaves entry 0 of each table as it is. */
 void crumb_lookup_spread(crumb_strip *strip, const uint32_t *pixels, uint32_t offset, uint32_t quads);

@@ -6,15 +6,21 @@ enum { TABLE_INPUTS = 8, ENTRIES = 256, CHUNK_INPUTS = CRUMB_DENSE_TABLES * TABL
 CRUMB_SHARED void crumb_dense_look_up(const crumb_dense_chunk *chunk)
 {
     const CRUMB_ROM uint8_t *weights = chunk->weights;
-    const crumb_ushort *tables = chunk->tables;
+    const crumb_ushort *tables[CRUMB_DENSE_TABLES];
     uint32_t pitch = chunk->pitch, low_factor = chunk->low_factor, high_factor = chunk->high_factor;
+
+    CRUMB_UNROLLED
+    for (uint32_t t = 0; t < CRUMB_DENSE_TABLES; t++) {
+        tables[t] = chunk->tables + t * ENTRIES;
+        CRUMB_PIN(tables[t]);
+    }
 
     CRUMB_ROLLED
     for (crumb_word *sum = chunk->sums, *end = chunk->sums_end; sum != end; sum++, weights += pitch) {
         uint32_t planes[2] = {0, 0};
         CRUMB_UNROLLED
         for (uint32_t i = 0; i < 2 * CRUMB_DENSE_TABLES; i++)
-            planes[i % 2] += (tables + weights[i])[i / 2 * ENTRIES];
+            planes[i % 2] += tables[i / 2][weights[i]];
         *sum += planes[0] * low_factor + planes[1] * high_factor;
     }
 }

@@ -84,13 +84,9 @@ CRUMB_SHARED void crumb_depthwise_plane(const CRUMB_ROM crumb_depthwise_plane_la
 {
     tap *taps = (tap *)(arena + layer->taps);
     crumb_short *levels = (crumb_short *)(arena + layer->levels);
-    uint32_t count = layer->tap_count, padding = layer->in_zero * UINT32_C(0x01010101);
+    uint32_t count = layer->tap_count;
 
-    CRUMB_ROLLED
-    for (uint32_t i = layer->plane_size / 4; i--;) {
-        ((crumb_word *)(arena + layer->plane))[i] = padding;
-        CRUMB_PIN(padding);
-    }
+    crumb_fill_words((crumb_word *)(arena + layer->plane), layer->plane_size / 4, layer->in_zero);
     CRUMB_ROLLED
     for (uint32_t i = 0; i < count; i++)
         taps[i].place = layer->places[i];

@@ -103,6 +103,26 @@ static CRUMB_NOINLINE void add_padding(crumb_rolling_job *job, const int32_t *we
     job->end_padding = (int32_t)after;
 }
 
+/* Writes a channel's weights, and returns its bias. */
+static CRUMB_NOINLINE int32_t widen_channel(const CRUMB_ROM crumb_depthwise_rolling_layer *layer, uint32_t c,
+                                            int32_t *weights)
+{
+    crumb_channel channel = crumb_channel_at(&layer->channels, c);
+    const CRUMB_ROM int16_t *codebook = layer->codes.codebook;
+    uint32_t bits = layer->codes.bits, mask = (1u << bits) - 1, codes = 0;
+
+    CRUMB_UNROLLED
+    for (uint32_t i = 0; i < ROWS * TAPS; i++, codes >>= bits) {
+        if (i == 0 || (i % TAPS == 0 && CRUMB_RARELY(ROWS * TAPS * bits > 32)))
+            codes = crumb_code_bits(layer->codes.words, (c * ROWS * TAPS + i) * bits);
+        int32_t level = (int32_t)(codes & mask);
+        if (CRUMB_RARELY(codebook != 0))
+            level = codebook[level];
+        weights[i] = level * channel.scale + channel.offset;
+    }
+    return channel.bias;
+}
+
 CRUMB_INLINE void run_lines(const CRUMB_ROM crumb_depthwise_rolling_layer *layer, crumb_rolling_job *job,
                             const int32_t *weights, int32_t bias)
 {
@@ -121,20 +141,14 @@ CRUMB_SHARED void crumb_depthwise_rolling(const CRUMB_ROM crumb_depthwise_rollin
     job.line = layer->line;
     job.end_padding = 0;
     for (uint32_t c = 0; c < layer->channel_count; c++) {
-        crumb_channel channel = crumb_channel_at(&layer->channels, c);
-        crumb_short levels[ROWS * TAPS];
-        crumb_widen_codes(&layer->codes, c * ROWS * TAPS, ROWS * TAPS, levels);
-        CRUMB_UNROLLED
-        for (uint32_t i = 0; i < ROWS * TAPS; i++)
-            weights[i] = (int32_t)levels[i] * channel.scale + channel.offset;
-
+        int32_t bias = widen_channel(layer, c, weights);
         job.in = (uintptr_t)(arena + layer->in + c);
         job.out = (uintptr_t)(arena + layer->out + c);
         if (layer->padded_first_line) {
             job.weights = weights + TAPS;
             job.rows = 2;
             job.lines = 1;
-            run_lines(layer, &job, weights, channel.bias);
+            run_lines(layer, &job, weights, bias);
             job.in += layer->in_pitch - layer->line.across;
             job.out += layer->out_pitch;
         }
@@ -142,13 +156,13 @@ CRUMB_SHARED void crumb_depthwise_rolling(const CRUMB_ROM crumb_depthwise_rollin
         job.rows = 3;
         job.lines = layer->inner_lines;
         if (job.lines)
-            run_lines(layer, &job, weights, channel.bias);
+            run_lines(layer, &job, weights, bias);
         if (layer->padded_last_line) {
             job.in += job.lines * layer->in_pitch;
             job.out += job.lines * layer->out_pitch;
             job.rows = 2;
             job.lines = 1;
-            run_lines(layer, &job, weights, channel.bias);
+            run_lines(layer, &job, weights, bias);
         }
     }
 }

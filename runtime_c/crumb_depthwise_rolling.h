@@ -19,6 +19,7 @@ typedef struct {
     uint8_t lead;              /* the columns to load before the loop */
     uint8_t padded_end;        /* one more output follows the span */
     uint8_t shift;
+    uint8_t odd; /* whether the span has an odd number of outputs */
 } crumb_rolling_line;
 
 /* Some lines of one channel. The assembler relies on the order of the fields. */

@@ -26,7 +26,7 @@
     .equ LAST_TAPS, 0 /* of each row */
     .equ MY_BIAS, 12
     .equ MY_ALONG, 16
-    .equ MY_SHIFT, 20
+    .equ MY_SHIFT, 20 /* with `odd` in the next byte, which shifting ignores */
     .equ JOB, 24
     .equ LINES_LEFT, 28
     .equ LINE_END, 32
@@ -98,26 +98,28 @@
     strb r4, [r1]
 .endm
 
-.macro LOOP rows, stride, shift
-3:  .if \stride == 2
+/* One output. If it is the `last` of a pass through the loop, it is compared with the end. */
+.macro OUTPUT rows, stride, shift, last
+    .if \stride == 2
     COLUMN \rows, 0, 1, 0
     add r0, r7
     .endif
     COLUMN \rows, 1, (2 - \stride), 1
-    .if \shift
+    .if \last && \shift
     ldr r3, [sp, #LINE_END]
+    .endif
     WRITE \shift
-    .else
-    WRITE \shift
+    .if \last && !\shift
     ldr r3, [sp, #LINE_END]
     .endif
     add r0, r7
     add r1, r7
+    .if \last
     cmp r1, r3
-    bne 3b
+    .endif
 .endm
 
-/* Starts and ends with r7 pointing to the job. */
+/* Starts with r7 pointing to the job. */
 .macro EACH_LINE rows, stride
 1:  ldr r6, [r7, #FIRST_BIAS]
     ldr r3, [r7, #SPAN]
@@ -131,17 +133,23 @@
     add r0, r7
     subs r4, #1
     bne 2b
-7:  ldr r3, [sp, #LINE_END]
-    ldr r4, [sp, #MY_SHIFT]
+7:  ldr r4, [sp, #MY_SHIFT]
+    .if \stride == 1
+    cmp r4, #USUAL_SHIFT + 256
+    beq 6f
+    .endif
+    ldr r3, [sp, #LINE_END]
     cmp r1, r3
     beq 4f
     .if \stride == 1
     cmp r4, #USUAL_SHIFT
     bne 8f
-    LOOP \rows, \stride, USUAL_SHIFT
+3:  OUTPUT \rows, 1, USUAL_SHIFT, 0
+6:  OUTPUT \rows, 1, USUAL_SHIFT, 1
     .else
-    LOOP \rows, \stride, 0
+3:  OUTPUT \rows, 2, 0, 1
     .endif
+    bne 3b
 
 4:  ldr r7, [sp, #JOB]
     ldrb r3, [r7, #PADDED_END]
@@ -165,7 +173,8 @@
     add sp, #FRAME
     pop {r4-r11, pc}
     .if \stride == 1
-8:  LOOP \rows, \stride, 0
+8:  OUTPUT \rows, 1, 0, 1
+    bne 8b
     b 4b
     .endif
 .endm
@@ -177,7 +186,7 @@ FUNCTION \name
     ldr r0, [r7, #WEIGHTS]
     ldr r4, [r7, #BIAS]
     ldr r5, [r7, #ALONG]
-    ldrb r6, [r7, #SHIFT]
+    ldrh r6, [r7, #SHIFT]
     ldr r8, [r7, #LINES]
     ldr r3, [r7, #ROWS]
     push {r4-r9}

@@ -2,7 +2,7 @@
 #ifndef CRUMB_PAIRS_H
 #define CRUMB_PAIRS_H
 
-#include "crumb_arch.h"
+#include "crumb_asm.h"
 #include "crumb_base.h"
 
 typedef uint16_t CRUMB_MAY_ALIAS crumb_ushort;
@@ -18,6 +18,19 @@ typedef uint16_t CRUMB_MAY_ALIAS crumb_ushort;
 #else
 #define CRUMB_UNROLLED
 #endif
+
+CRUMB_INLINE uint32_t crumb_smaller(uint32_t a, uint32_t b) { return a < b ? a : b; }
+
+CRUMB_INLINE void crumb_fill_words(crumb_word *words, uint32_t count, uint8_t byte)
+{
+    uint32_t word = byte * UINT32_C(0x01010101);
+
+    CRUMB_ROLLED
+    for (const crumb_word *end = words + count; words != end; words++) {
+        CRUMB_PIN(word);
+        *words = word;
+    }
+}
 
 /* Saturates, without counting on that being rare: after a ReLU, half of all values are negative. */
 CRUMB_INLINE uint8_t crumb_to_byte(int32_t value)

@@ -1,14 +1,19 @@
 /* Convolution a strip of eight output pixels at a time, for 32-bit cores without SIMD instructions.
  *
- * This file walks the windows. Their inputs go, a quad (four inputs) at a time, to a method that *spreads*
- * them into scratch, with two pixels to a word. When a chunk of quads is there, the method *consumes* it: it
- * adds the chunk's products to every channel's row. crumb_conv_lookup.h and crumb_conv_multiply.h are the
- * methods, and crumb_strip_output.h turns the rows into outputs. */
+ * A function of crumb_strip_windows.h *feeds* the strip's inputs, in quads of four. A method *spreads* them
+ * into scratch, with two pixels to a word. When a chunk of quads is there, the method *consumes* it: it adds
+ * the chunk's products to every channel's row. crumb_conv_lookup.h and crumb_conv_multiply.h are the methods,
+ * and crumb_strip_output.h turns the rows into outputs.
+ *
+ * The strip that is short of pixels comes first. Unless that would spoil a residual, it is written whole, and
+ * the next one overwrites its surplus. */
 #ifndef CRUMB_STRIP_H
 #define CRUMB_STRIP_H
 
 #include "crumb_channel.h"
 #include "crumb_strip_output.h"
+
+typedef struct crumb_strip crumb_strip;
 
 typedef struct {
     crumb_geometry shape;
@@ -19,9 +24,8 @@ typedef struct {
     uint8_t in_zero, shift, out_bits, residual_bits;
     crumb_channels channels;
     const CRUMB_ROM uint8_t *weights;
-    /* Null if `depth` is whole words. Otherwise windows are copied into patches, and this gives the place of
-     * each input from the window's corner. */
-    const CRUMB_ROM uint16_t *taps;
+    const CRUMB_ROM uint16_t *taps; /* for crumb_strip_feed_patches */
+    void (*feed_windows)(crumb_strip *strip, uint32_t pixels);
     void (*write)(const crumb_strip_output *job, uint8_t *out); /* null for crumb_strip_output_any */
     /* sum(level * a) is a row's sum - excess + origin * sum(a). */
     uint32_t excess;
@@ -31,7 +35,11 @@ typedef struct {
     uint32_t rows, spare, spread; /* scratch; `spare` holds eight patches, or one pixel of padding */
 } crumb_strip_layer;
 
-typedef struct crumb_strip crumb_strip;
+/* A window's top left corner. It may lie in the padding; its place in the arena may then wrap around. */
+typedef struct {
+    int32_t top, left;
+    uint32_t at;
+} crumb_corner;
 
 /* Spreads `quads` quads of each pixel `p`, from `pixels[p] + offset` in the arena, after those in the chunk.
  * Adds them to `pair_sums`. */
@@ -49,13 +57,17 @@ struct crumb_strip {
     void (*consume)(crumb_strip *strip);
     const CRUMB_ROM uint8_t *weights; /* the chunk's; `consume` moves on to the next */
     uint32_t chunk, quads_left;       /* the chunks before this one, and the quads that are not spread yet */
-    uint32_t first_channel, channels; /* the block */
+    uint32_t channels;                /* in the block */
+    crumb_corner next;                /* the first window that is not fed yet */
     crumb_strip_output output;
 };
 
 /* Runs a layer. The method has set `arena`, `spread_inputs`, `layer`, `spread`, `consume` and `output.wide`.
  */
 void crumb_strip_run(crumb_strip *strip);
+
+/* Feeds the next `quads` quads of each window, which lie in one run of bytes: see crumb_spread. */
+void crumb_strip_feed(crumb_strip *strip, const uint32_t *pixels, uint32_t offset, uint32_t quads);
 
 /* Four inputs of two pixels, as a word of two lanes for each input. */
 CRUMB_INLINE void crumb_pair_up(uint32_t first, uint32_t second, uint32_t lanes[4])

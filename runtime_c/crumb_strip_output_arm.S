@@ -17,8 +17,8 @@
 /* r0 job, r1 output, r2 row, r3 scale, r4 offset, r5 bias, r6-r9 two pixels' sums and totals, r10 pitch,
  * r11 shift. With a residual, r12 is the distance to it and lr its scale. Without, lr is the end of the rows
  * and r12 leads from the last pixel of a channel to the first of the next. */
-.macro OUTPUT total, sum, add, shift
-    mla \total, r4, \total, r5
+.macro OUTPUT total, input_sum, sum, add, shift
+    mla \total, r4, \input_sum, r5
     mla \total, r3, \sum, \total
     .if \add
     ldrb \sum, [r1, r12]
@@ -33,19 +33,26 @@
     strb \total, [r1]
 .endm
 
-/* `shift` is a constant, which costs nothing, or 0 for the one in r11. */
+/* `shift` is a constant, which costs nothing and frees r11 for the first sum of inputs, or else 0. */
 .macro EACH_ROW load, width, add, shift
+    .if \shift
+    ldr r11, [r0, #INPUT_SUMS]
+    .endif
 1:  ldr r3, [r2]
     ldr r4, [r2, #4]
     ldr r5, [r2, #8]
     .irp pair, 0, 1, 2, 3
     \load r6, [r2, #FACTORS + \width * 2 * \pair]
     \load r7, [r2, #FACTORS + \width * (2 * \pair + 1)]
-    ldr r8, [r0, #INPUT_SUMS + 8 * \pair]
     ldr r9, [r0, #INPUT_SUMS + 8 * \pair + 4]
-    OUTPUT r8, r6, \add, \shift
+    .if \shift && \pair == 0
+    OUTPUT r8, r11, r6, \add, \shift
+    .else
+    ldr r8, [r0, #INPUT_SUMS + 8 * \pair]
+    OUTPUT r8, r8, r6, \add, \shift
+    .endif
     add r1, r10
-    OUTPUT r9, r7, \add, \shift
+    OUTPUT r9, r9, r7, \add, \shift
     .if \pair < 3 || \add
     add r1, r10
     .endif

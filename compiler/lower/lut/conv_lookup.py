@@ -7,7 +7,7 @@ import numpy as np
 from crumbc.compiler.lower.lut.digits import Digits
 from crumbc.compiler.lower.lut.strips import NARROW_ROW_BYTES, WIDE_ROW_BYTES, Strips, even_split
 from crumbc.compiler.lower.packing import pad_axis, round_up
-from crumbc.compiler.lower.program import Buffer, Call, Symbol, Table, Value
+from crumbc.compiler.lower.program import Call, Symbol, Table, Value
 from crumbc.compiler.lower.site import Site
 from crumbc.compiler.numerics.arrays import Array
 
@@ -24,6 +24,7 @@ class _Spans:
     chunk_steps: int
     chunks: int  # in a span
     count: int
+    middle: int  # is taken from each digit
     base: int  # what a lane starts from
 
 
@@ -40,16 +41,18 @@ def lower(site: Site) -> list[Call] | None:
     )
     strip["weights"] = Table(_pack(digits, blocks, spans.chunk_steps), "weights")
     strip["excess"] = spans.base * spans.count * sum(digits.factors) % 2**32
-    strip["origin"] = digits.lowest + digits.middle * sum(digits.factors)
+    strip["origin"] = digits.lowest + spans.middle * sum(digits.factors)
     fields: dict[str, Value] = {
         "strip": strip,
+        "look_up": Symbol("crumb_lookup_rows" if spans.middle else "crumb_lookup_short_rows"),
         "end_span": Symbol("crumb_lookup_end_span") if wide else 0,
-        "narrow_rows": Buffer(narrow_bytes * blocks[0].stop).at() if wide else strip["rows"],
+        "narrow_rows": strips.take_scratch(narrow_bytes * blocks[0].stop) if wide else strip["rows"],
         "start": spans.base // digits.middle,
         "span_chunks": spans.chunks,
         "factors": list(digits.factors),
         "planes": digits.planes,
         "digits": len(digits.factors),
+        "centred": spans.middle > 0,
     }
     return [site.call("crumb_conv_lookup", "crumb_conv_lookup_layer", fields, strips.overlaps(blocks))]
 
@@ -60,11 +63,16 @@ def _longest_spans(digits: Digits, most_steps: int) -> _Spans:
     steps = pad_axis(centred, 1, _STEP_INPUTS).reshape(len(centred), -1, _STEP_INPUTS)
     above, below, total = np.maximum(steps, 0).sum(2), np.maximum(-steps, 0).sum(2), steps.shape[1]
 
+    if digits.planes == 2 and total <= most_steps:  # too short to overflow, whatever the weights
+        return _Spans(total, chunks=1, count=1, middle=0, base=0)
+
     def fitting(chunk_steps: int, chunks: int) -> _Spans | None:
         starts = np.arange(0, total, chunk_steps * chunks)
         up, down = (255 * int(np.add.reduceat(part, starts, axis=1).max()) for part in (above, below))
         base = round_up(down, digits.middle)
-        return _Spans(chunk_steps, chunks, len(starts), base) if base + up <= _LANE_MAX else None
+        return (
+            _Spans(chunk_steps, chunks, len(starts), digits.middle, base) if base + up <= _LANE_MAX else None
+        )
 
     longest = even_split(total, most_steps)
     chunks = -(-total // longest)

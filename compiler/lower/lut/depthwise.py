@@ -95,6 +95,7 @@ def _rolling(site: Site, op: IntConv) -> Call | None:
             "out_skip": lines.out_step - full * line.out_step,
             "lead": 3 - line.stride - line.before,
             "padded_end": line.after,
+            "odd": full % 2,
             "shift": op.matrix.shift,
         },
         "in": site.inputs[0].buffer.at(),

@@ -1,15 +1,15 @@
 """What the convolutions on strips of eight pixels share: the fields of a `crumb_strip_layer`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import prod
 
 import numpy as np
 
 from crumbc.compiler.lower.packing import geometry, round_up, short_channels
-from crumbc.compiler.lower.program import Buffer, Overlap, Symbol, Table, Value
+from crumbc.compiler.lower.program import At, Buffer, Overlap, Symbol, Table, Value
 from crumbc.compiler.lower.site import Site, window_lead
 from crumbc.compiler.numerics.arrays import Array
-from crumbc.compiler.numerics.window import as_image
+from crumbc.compiler.numerics.window import Window, as_image
 from crumbc.compiler.ops import IntConv
 
 PIXELS = 8
@@ -23,6 +23,7 @@ _BLOCK_CHANNELS, _FRUGAL_BLOCK_CHANNELS = 128, 48  # each block spreads the inpu
 class Strips:
     site: Site
     op: IntConv
+    scratch: Buffer = field(default_factory=lambda: Buffer(0))
 
     @staticmethod
     def of(site: Site) -> "Strips | None":
@@ -40,6 +41,21 @@ class Strips:
     @property
     def quads(self) -> int:
         return round_up(self.op.matrix.codes.shape[1], 4) // 4
+
+    @property
+    def pixels(self) -> int:
+        return prod(self.site.output.shape[:-1])
+
+    def _padding_bytes(self) -> int:
+        """How far the windows would reach past either end of the input, if they were read as they lie."""
+        _, width, channels = as_image(self.site.inputs[0].shape)
+        rows, columns = self.op.window.padding
+        return (max(rows) * width + max(columns)) * channels
+
+    def take_scratch(self, size: int) -> At:
+        """One buffer for all is easier to place than several. `size` is whole words."""
+        self.scratch.size += size
+        return self.scratch.at(self.scratch.size - size)
 
     def taps(self) -> Array:
         """Where each input lies from its window's corner, filled up to whole quads."""
@@ -68,8 +84,12 @@ class Strips:
         patched, block_channels = self.depth % 4 != 0, blocks[0].stop
         residual_bits = site.inputs[1].encoding.bits if len(site.inputs) > 1 else 0
         stage = {(8, 0): "", (8, 8): "_add", (16, 0): "_16"}.get((op.result.bits, residual_bits))
-        has_whole_strips = prod(site.output.shape[:-1]) >= PIXELS
-        rows = "wide" if wide else "narrow"
+        has_whole_strips, rows = self.pixels >= PIXELS, "wide" if wide else "narrow"
+        are_pixels = op.window == Window() and has_whole_strips
+        feeder = "patches" if patched else "pixels" if are_pixels else "windows"
+        if patched:
+            source = site.inputs[0].buffer
+            source.margin = max(source.margin, self._padding_bytes())
         return {
             "shape": geometry(site, op.window),
             "block_channels": block_channels,
@@ -82,6 +102,7 @@ class Strips:
             "residual_bits": residual_bits,
             "channels": short_channels(matrix.scale, matrix.offset, matrix.bias),
             "taps": Table(self.taps().astype(np.uint16)) if patched else 0,
+            "feed_windows": Symbol(f"crumb_strip_feed_{feeder}"),
             "write": Symbol(f"crumb_strip_output_{rows}{stage}")
             if stage is not None and has_whole_strips
             else 0,
@@ -89,9 +110,9 @@ class Strips:
             "in": site.inputs[0].buffer.at(),
             "out": site.output.buffer.at(),
             "residual": site.inputs[-1].buffer.at(),
-            "rows": Buffer(block_channels * (WIDE_ROW_BYTES if wide else NARROW_ROW_BYTES)).at(),
-            "spare": Buffer(PIXELS * 4 * self.quads if patched else self.depth).at(),
-            "spread": Buffer(spread_bytes).at(),
+            "rows": self.take_scratch(block_channels * (WIDE_ROW_BYTES if wide else NARROW_ROW_BYTES)),
+            "spare": self.take_scratch(PIXELS * 4 * self.quads if patched else self.depth),
+            "spread": self.take_scratch(spread_bytes),
         }
 
     def overlaps(self, blocks: list[slice]) -> tuple[Overlap, ...]:
@@ -102,7 +123,8 @@ class Strips:
             found.append(Overlap(output.buffer, residual.buffer, exact=True))
         if len(blocks) == 1:
             lead = window_lead(site, self.op.window, PIXELS, gathered=not adds_its_input)
-            found.append(Overlap(output.buffer, source.buffer, lead))
+            surplus = -self.pixels % PIXELS * self.op.out_channels * output.encoding.dtype.itemsize
+            found.append(Overlap(output.buffer, source.buffer, lead + surplus))
         return tuple(found)
 
 
