@@ -1,6 +1,6 @@
 """Turns a graph into calls, following a plan that says where to trade time for RAM."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -24,7 +24,7 @@ class Stretch:
 
     start: int
     stop: int
-    frugal: bool = False
+    frugal: Collection[int] = ()  # the sites whose kernels should prefer a small scratch
     height: int = 0  # of the last layer's bands, in lines; 0 runs each layer whole
 
 
@@ -66,25 +66,29 @@ class Lowering:
     def _reaches(self) -> list[list[Reach] | None]:
         return [reaches(site) for site in self.sites]
 
-    def chain(self, start: int, stop: int, frugal: bool = False) -> Chain | None:
+    def _sites(self, start: int, stop: int, frugal: Collection[int]) -> list[Site]:
+        return [replace(self.sites[index], frugal=index in frugal) for index in range(start, stop)]
+
+    def chain(self, start: int, stop: int, frugal: Collection[int] = ()) -> Chain | None:
         """These sites as a chain, if they can run in bands."""
         found = [its_reaches for its_reaches in self._reaches[start:stop] if its_reaches]
         if len(found) < stop - start:
             return None
-        sites = [replace(site, frugal=frugal) for site in self.sites[start:stop]]
+        sites = self._sites(start, stop, frugal)
         kept = {site.output.buffer for site in sites if self.last_reads.get(site.output.buffer, 0) >= stop}
         return Chain.of(sites, found, kept)
 
     def plain_plan(self, frugal: bool = False) -> list[Stretch]:
         """Runs every layer whole, unless it is transient."""
         plan: list[Stretch] = []
+        sparing = range(len(self.sites) if frugal else 0)
         while (start := plan[-1].stop if plan else 0) < len(self.sites):
             stop = self._transient_stop(start)
             chain = self.chain(start, stop) if stop > start + 1 else None
             if chain:
-                plan.append(Stretch(start, stop, frugal, -(-chain.links[-1].lines // _TRANSIENT_ROUNDS)))
+                plan.append(Stretch(start, stop, sparing, -(-chain.length // _TRANSIENT_ROUNDS)))
             else:
-                plan.append(Stretch(start, start + 1, frugal))
+                plan.append(Stretch(start, start + 1, sparing))
         return plan
 
     def _transient_stop(self, start: int) -> int:
@@ -98,8 +102,8 @@ class Lowering:
 
     def calls(self, stretch: Stretch) -> list[Call]:
         if not stretch.height:
-            sites = self.sites[stretch.start : stretch.stop]
-            return [call for site in sites for call in replace(site, frugal=stretch.frugal).lower()]
+            sites = self._sites(stretch.start, stretch.stop, stretch.frugal)
+            return [call for site in sites for call in site.lower()]
         chain = self.chain(stretch.start, stretch.stop, stretch.frugal)
         assert chain
         return band_calls(chain, stretch.height)

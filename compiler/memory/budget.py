@@ -8,7 +8,7 @@ from crumbc.compiler.lower.lowering import Lowering
 from crumbc.compiler.memory.arena import Arena, plan_memory
 from crumbc.compiler.memory.estimate import Estimates, Option
 
-_MOST_TRIALS = 10
+_MOST_TRIALS = 12
 _CROWDED = 0.6  # of the budget; packing is never so poor that a layer below this is what breaks it
 _ESTIMATE_ERROR = 1.25
 
@@ -23,7 +23,7 @@ def fit_memory(graph: IntGraph, family: str, budget: int | None = None) -> tuple
     options = list(Estimates(Lowering.of(graph, family)).options(int(budget * _CROWDED)))
     least = _peak(_cheapest(options, _peak))
     limit = max(budget, int(least * _ESTIMATE_ERROR))
-    for trials_left in range(_MOST_TRIALS - 1, -1, -1):
+    for trial in range(1, _MOST_TRIALS + 1):
         plan = _cheapest([option for option in options if option.size <= limit], _delay)
         program = Lowering.of(graph, family).program([option.stretch for option in plan])
         arena = plan_memory(program, enough=budget)
@@ -31,8 +31,9 @@ def fit_memory(graph: IntGraph, family: str, budget: int | None = None) -> tuple
             best = program, arena
         if arena.size <= budget or _peak(plan) == least:
             break
-        step = min((arena.size - budget) // 3, (_peak(plan) - least) // 3)
-        limit = max(_peak(plan) - max(step, 1), least) if trials_left > 1 else least
+        # Estimates err unevenly, so begin with small steps. The last trial is of the smallest plan.
+        step = min(arena.size - budget, _peak(plan) - least) * trial // _MOST_TRIALS
+        limit = max(_peak(plan) - step - 1, least) if trial < _MOST_TRIALS - 1 else least
     return best
 
 

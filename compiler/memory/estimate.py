@@ -1,22 +1,21 @@
 """Quick estimates of the RAM and the time that each way of running some layers would take."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from crumbc.compiler.lower.bands import Chain
 from crumbc.compiler.lower.bands.lines import line_count, line_size
 from crumbc.compiler.lower.lowering import Lowering, Stretch
-from crumbc.compiler.lower.program import Buffer, Call
-from crumbc.compiler.lower.site import Site
+from crumbc.compiler.lower.program import Buffer
 from crumbc.compiler.ops import IntConv
 
-_HEIGHTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
+_ROUNDS = (2, 3, 4, 5, 6, 8, 11, 16, 22, 32, 48, 64)  # each round adds its calls to the flash
 _LONGEST_CHAIN = 16
-_MOST_ROUNDS = 64  # each round adds its calls to the flash
 
 # Rough prices, in cycles. They only rank the options.
 _CALL = 400
-_WEIGHT_IN_EACH_BAND = 2  # preparing weights again, and a last tile that is part empty
+_WEIGHT_IN_EACH_BAND = 2  # a last tile that is part empty
+_CHANNEL_IN_EACH_BAND = 100  # preparing its weights again
 _CARRIED_BYTE = 2
 _FRUGAL_MAC = 0.15
 
@@ -28,23 +27,30 @@ class Option:
     delay: float  # over running these layers whole on their fastest kernels
 
 
+@dataclass(frozen=True)
+class _Kernel:
+    """What matters of one way to lower a site."""
+
+    scratch: int
+    shared: dict[Buffer, int]  # for an input, how many of its bytes the output may take
+    delay: float
+
+
 class Estimates:
     def __init__(self, lowering: Lowering) -> None:
         self._lowering, self._sites = lowering, lowering.sites
-        self._calls = {
-            frugal: [lowering.calls(Stretch(index, index + 1, frugal)) for index in range(len(self._sites))]
-            for frugal in (False, True)
-        }
-        self._scratch = {frugal: [*map(_scratch, calls)] for frugal, calls in self._calls.items()}
+        self._fast, self._frugal = (
+            [self._kernel(i, frugal) for i in range(len(self._sites))] for frugal in (False, True)
+        )
         self._writes = {site.output.buffer: index for index, site in enumerate(self._sites)}
         self._states = {lowering.operands[name].buffer for name in lowering.graph.states}
 
     def options(self, crowded: int) -> Iterator[Option]:
         """Every layer on its own, and the chains through layers that need more than `crowded` bytes."""
         count = len(self._sites)
-        plain = [self._whole(index, False) for index in range(count)]
+        plain = [self._whole(index, frugal=False) for index in range(count)]
         yield from plain
-        yield from (self._whole(index, True) for index in range(count))
+        yield from (self._whole(index, frugal=True) for index in range(count))
         for start in range(count):
             for stop in range(start + 1, min(start + _LONGEST_CHAIN, count) + 1):
                 if not (chain := self._lowering.chain(start, stop)):
@@ -52,67 +58,94 @@ class Estimates:
                 if any(option.size > crowded for option in plain[start:stop]):
                     yield from self._banded(chain, start, stop)
 
+    def _kernel(self, index: int, frugal: bool) -> _Kernel:
+        site, calls = self._sites[index], self._lowering.calls(Stretch(index, index + 1, [index] * frugal))
+        scratch = [{b.home.buffer: b.size for b in call.buffers if b not in call.tensors} for call in calls]
+        overlaps = [overlap for call in calls for overlap in call.overlaps]
+        return _Kernel(
+            max(sum(sizes.values()) for sizes in scratch),
+            {it.source: max(min(it.source.size, it.output.size - it.lead), 0) for it in overlaps},
+            1 + _FRUGAL_MAC * site.graph.macs(site.node) if frugal else 0,
+        )
+
     def _around(self, start: int, stop: int) -> tuple[int, list[Buffer], list[Buffer]]:
         """The bytes that live right through these sites, the buffers that they use up, and their results."""
-        through, finished, results = 0, [], []
+        through, used_up, results = 0, [], []
         for buffer, last in self._lowering.last_reads.items():
             written = self._writes.get(buffer, -1)
             if written < start and (last >= stop or buffer in self._states):
                 through += buffer.size
             elif written < start <= last:
-                finished.append(buffer)
+                used_up.append(buffer)
             elif start <= written < stop <= last:
                 results.append(buffer)
-        return through, finished, results
+        return through, used_up, results
 
     def _whole(self, index: int, frugal: bool) -> Option:
-        site, (through, finished, _) = self._sites[index], self._around(index, index + 1)
-        overlaps = [overlap for call in self._calls[frugal][index] for overlap in call.overlaps]
-        shared = [min(it.source.size, it.output.size - it.lead) for it in overlaps if it.source in finished]
-        size = through + sum(buffer.size for buffer in finished) + site.output.buffer.size - max([0, *shared])
-        delay = self._frugal_delay(index) if frugal else 0
-        return Option(Stretch(index, index + 1, frugal), size + self._scratch[frugal][index], delay)
-
-    def _frugal_delay(self, index: int) -> float:
-        site = self._sites[index]
-        differs = self._scratch[True][index] != self._scratch[False][index]
-        return 1 + differs * _FRUGAL_MAC * site.graph.macs(site.node)
+        kernel, (through, used_up, _) = (
+            (self._frugal if frugal else self._fast)[index],
+            self._around(index, index + 1),
+        )
+        tensors = sum(buffer.size for buffer in (*used_up, self._sites[index].output.buffer))
+        shared = max((kernel.shared.get(buffer, 0) for buffer in used_up), default=0)
+        return Option(
+            Stretch(index, index + 1, [index] * frugal),
+            through + tensors - shared + kernel.scratch,
+            kernel.delay,
+        )
 
     def _banded(self, chain: Chain, start: int, stop: int) -> Iterator[Option]:
         through, *ends = self._around(start, stop)
         smaller, larger = sorted(sum(buffer.size for buffer in buffers) for buffers in ends)
-        lines = chain.links[-1].lines
-        for height in (height for height in _HEIGHTS if lines / _MOST_ROUNDS <= height < lines):
-            rounds, (carried, working) = -(-lines // height), _bands(chain, height)
+        each_round = sum(_band_delay(link.site.node.op) for link in chain.links)
+        for height in sorted({-(-chain.length // rounds) for rounds in _ROUNDS}):
+            rounds, (carried, working) = -(-chain.length // height), self._bands(chain, start, height)
             # The results take the room of the inputs as those are used up, but start a band ahead of them.
             size = through + larger + smaller // rounds + carried
-            delay = rounds * (_CARRIED_BYTE * carried + sum(_band_delay(link.site) for link in chain.links))
-            for frugal in (False, True):
-                peak = max(map(sum, zip(working, self._scratch[frugal][start:stop], strict=True)))
-                slower = sum(map(self._frugal_delay, range(start, stop))) if frugal else 0
+            if rounds == 2:  # the bands are at their tallest when the least is carried
+                size -= carried // 2
+            delay = (rounds - 1) * (each_round + _CARRIED_BYTE * carried) + 1
+            for frugal, peak in self._economies(start, working):
+                slower = sum(self._frugal[index].delay for index in frugal)
                 yield Option(Stretch(start, stop, frugal, height), size + peak, delay + slower)
 
+    def _bands(self, chain: Chain, start: int, height: int) -> tuple[int, list[int]]:
+        """In a middle round: the bytes that are carried over, and the bands in use during each link."""
+        before, after = chain.demand(0), chain.demand(height)
+        carried, working, new = 0, [0] * len(chain.links), [0] * len(chain.links)
+        for index, link in enumerate(chain.links):
+            if link.is_inner:
+                output, (last, _) = link.site.output, link.readers[-1]
+                kept = before[index] - min(reach.start(before[reader]) for reader, reach in link.readers)
+                kept = min(max(kept, 0), line_count(output)) * line_size(output)
+                new[index] = min(after[index] - before[index], line_count(output)) * line_size(output)
+                carried += kept
+                for user in range(index, last + 1):
+                    working[user] += new[index]
+                working[last] += kept
+        overwritten = [0] * len(chain.links)
+        for size, link in zip(new, chain.links, strict=True):
+            last = link.readers[-1][0] if size else 0
+            if size and any(
+                k[start + last].shared.get(link.site.output.buffer) for k in (self._fast, self._frugal)
+            ):
+                overwritten[last] = max(overwritten[last], min(size, new[last]))
+        working = [size - shared for size, shared in zip(working, overwritten, strict=True)]
+        return carried, working
 
-def _scratch(calls: list[Call]) -> int:
-    homes = [{b.home.buffer: b.size for b in call.buffers if b not in call.tensors} for call in calls]
-    return max((sum(sizes.values()) for sizes in homes), default=0)
+    def _economies(self, start: int, working: Sequence[int]) -> Iterator[tuple[frozenset[int], int]]:
+        """Ever more sites on their frugal kernels, each time with the peak that is left."""
+        needs = {index: size + self._fast[index].scratch for index, size in enumerate(working, start)}
+        frugal, peak = frozenset[int](), max(needs.values())
+        yield frugal, peak
+        while (index := max(needs, key=needs.__getitem__)) not in frugal:
+            frugal |= {index}
+            needs[index] = working[index - start] + self._frugal[index].scratch
+            if max(needs.values()) < peak:
+                yield frugal, (peak := max(needs.values()))
 
 
-def _bands(chain: Chain, height: int) -> tuple[int, list[int]]:
-    """In a round in the middle: the bytes that are carried over, and the bands in use during each link."""
-    before, after = chain.demand(0, height), chain.demand(1, height)
-    carried, working = 0, [0] * len(chain.links)
-    for index, link in enumerate(chain.links):
-        if link.is_inner:
-            output = link.site.output
-            first = min(reach.start(before[reader]) for reader, reach in link.readers)
-            carried += min(max(before[index] - first, 0), line_count(output)) * line_size(output)
-            for user in range(index, link.readers[-1][0] + 1):
-                lines = after[index] - (before[index] if user == index else min(first, before[index]))
-                working[user] += min(lines, line_count(output)) * line_size(output)
-    return carried, working
-
-
-def _band_delay(site: Site) -> int:
-    op = site.node.op
-    return _CALL + (_WEIGHT_IN_EACH_BAND * op.matrix.codes.size if isinstance(op, IntConv) else 0)
+def _band_delay(op: object) -> int:
+    if not isinstance(op, IntConv):
+        return _CALL
+    return _CALL + _WEIGHT_IN_EACH_BAND * op.matrix.codes.size + _CHANNEL_IN_EACH_BAND * op.out_channels

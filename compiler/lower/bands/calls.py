@@ -16,6 +16,8 @@ from crumbc.compiler.lower.packing import round_up
 from crumbc.compiler.lower.program import ALIGNMENT, Buffer, Call
 from crumbc.compiler.lower.site import Operand, Site
 
+_FEW_ROUNDS = 3  # these have no two alike, so their slots are free to move and pack better
+
 
 @dataclass
 class _Slot:
@@ -23,6 +25,7 @@ class _Slot:
     room: int  # the bytes in front of the new lines, for those that are carried over
     buffer: Buffer
     waiting_room: Buffer
+    is_fixed: bool  # it keeps its place from round to round
     waiting: range = range(0)
     first_new: int = 0
     is_open: bool = False
@@ -37,10 +40,15 @@ class _Slot:
         if self.is_open:
             return []
         self.is_open, self.first_new = True, self.waiting.stop
+        if not self.is_fixed:
+            self.buffer = Buffer(0)
+            self.room = round_up(len(self.waiting) * self.line, ALIGNMENT)
         return [_copy(layer, self._waiting(), self.view(self.waiting))] if self.waiting else []
 
     def close(self, layer: str, carried: range) -> list[Call]:
         self.is_open, self.waiting = False, carried
+        if not self.is_fixed:
+            self.waiting_room = Buffer(0)
         return [_copy(layer, self.view(carried), self._waiting())] if carried else []
 
     def _waiting(self) -> Buffer:
@@ -58,7 +66,9 @@ def band_calls(chain: Chain, height: int) -> list[Call]:
                 line_size(link.site.output),
                 max(len(chain.carried(index, done)) for done in progress),
             )
-            slots[index] = _Slot(line, round_up(most * line, ALIGNMENT), Buffer(0), Buffer(0))
+            slots[index] = _Slot(
+                line, round_up(most * line, ALIGNMENT), Buffer(0), Buffer(0), len(rounds) > _FEW_ROUNDS
+            )
     lowerer = _Bands({chain.links[index].site.output.buffer: slot for index, slot in slots.items()})
 
     for bands, done in zip(rounds, progress, strict=True):

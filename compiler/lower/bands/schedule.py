@@ -1,7 +1,8 @@
 """Which lines each layer of a chain computes in each round."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import count, pairwise
 
 from crumbc.compiler.lower.bands.lines import Reach, is_mean, line_count
@@ -49,37 +50,29 @@ class Chain:
             ]
         )
 
-    def demand(self, rounds: int, height: int) -> list[int]:
-        """How many lines each link must have done after so many rounds, were the tensors endless.
-
-        The last link does `height` lines a round. The others run ahead of it, as far as their readers need.
-        """
+    def demand(self, last_done: int) -> list[int]:
+        """How many lines each link must have done for the last to do so many, were the tensors endless."""
         done = [0] * len(self.links)
         for index, link in reversed(list(enumerate(self.links))):
             wanted = [reach.stop(done[reader]) for reader, reach in link.readers]
             if not link.is_inner:
-                wanted.append(-(-rounds * height * link.lines // self.links[-1].lines))
+                wanted.append(-(-last_done * link.lines // self.links[-1].lines))
             done[index] = max(wanted)
         return done
 
+    @cached_property
+    def length(self) -> int:
+        """In lines of the last link, counting those by which the others have to start ahead of it."""
+        start = next(lines for lines in count(0, -1) if max(self.demand(lines)) <= 0)
+        return self.links[-1].lines - start
+
     def rounds(self, height: int) -> list[list[range]]:
-        """For each round, the lines that each link computes.
-
-        The first rounds only fill the pipeline, so that no band is taller than those in the middle.
-        """
-        progress = list(self._progress(height))
+        """For each round, the lines that each link computes. The last link advances by `height`."""
+        end, progress = self.links[-1].lines, []
+        for left in range(-(-self.length // height), -1, -1):
+            pairs = zip(self.links, self.demand(end - left * height), strict=True)
+            progress.append([min(max(lines, 0), link.lines) for link, lines in pairs])
         return [list(map(range, before, after)) for before, after in pairwise(progress)]
-
-    def _progress(self, height: int) -> Iterator[list[int]]:
-        first = next(rounds for rounds in count(0, -1) if max(self.demand(rounds, height)) <= 0)
-        for rounds in count(first):
-            pairs = zip(self.links, self.demand(rounds, height), strict=True)
-            done = [min(max(lines, 0), link.lines) for link, lines in pairs]
-            yield done
-            if all(
-                lines == link.lines for link, lines in zip(self.links, done, strict=True) if not link.is_inner
-            ):
-                return
 
     def carried(self, index: int, done: Sequence[int]) -> range:
         """The lines of a link's output that its readers have yet to use, at this point."""

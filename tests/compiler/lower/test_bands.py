@@ -67,7 +67,11 @@ def random_plan(lowering, rng):
             if lowering.chain(start, stop)
         ]
         stop = max(rng.choice(stops, 3)) if stops else start + 1
-        plan.append(Stretch(start, int(stop), rng.random() < 0.3, int(rng.integers(1, 6)) if stops else 0))
+        plan.append(
+            Stretch(
+                start, int(stop), range(start, stop, 3), int(rng.choice([1, 2, 3, 5, 12])) if stops else 0
+            )
+        )
         start = int(stop)
     return plan
 
