@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -19,6 +20,7 @@ _SEPARATORS = "\t;|, "  # a comma comes late, since it may be the decimal mark
 _INDEX_NAMES = ("", "#", "id", "index", "unnamed: 0")
 _PREVIEW_ROWS = 50
 _NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's error
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _TYPOGRAPHY = str.maketrans({"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " "})
 
@@ -46,7 +48,7 @@ def read_table(path: Path, size: int | None, classes: int | None) -> dict[str, A
 
 
 def _rows(path: Path, separator: str) -> Iterator[Row]:
-    """The rows that hold anything, without comments and empty cells at their ends."""
+    """The rows that hold anything, without the empty cells at their ends."""
     with path.open(encoding="utf-8-sig", newline="") as file:
         lines = (line if line.isascii() else line.translate(_TYPOGRAPHY) for line in file)
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -54,7 +56,7 @@ def _rows(path: Path, separator: str) -> Iterator[Row]:
             cells = [cell.strip() for cell in row]
             while cells and not cells[-1]:
                 cells.pop()
-            if cells and not (cells[0].startswith("#") and reader.line_num > _PREVIEW_ROWS):
+            if cells:
                 yield reader.line_num, cells
 
 
@@ -66,7 +68,7 @@ def _find_layout(path: Path) -> _Layout:
     previews = {mark: list(islice(_rows(path, mark), _PREVIEW_ROWS)) for mark in _SEPARATORS}
 
     def merit(mark: str) -> tuple[float, bool]:
-        cells = previews[mark][-1][1] if previews[mark] else []
+        cells = max((cells for _, cells in previews[mark][-3:]), key=_numbers_in, default=[])
         # Under the right separator a row is all numbers, but for a label.
         return min((_numbers_in(cells) + 1) / max(len(cells), 1), 1) * (_numbers_in(cells) > 0), len(
             cells
@@ -74,16 +76,18 @@ def _find_layout(path: Path) -> _Layout:
 
     separator = max(_SEPARATORS, key=merit)
     rows = previews[separator]
-    data = [row for row in rows if 2 * _numbers_in(row[1]) >= len(row[1]) and row[1][0][:1] != "#"]
+    data = [row for row in rows if 2 * _numbers_in(row[1]) >= len(row[1]) and not _COMMENT.match(row[1][0])]
     if not data:
         raise InputError(f"{path} has no rows of numbers. It needs one sample in each row.")
     width = int(np.bincount([len(cells) for _, cells in data]).argmax())
     first = next(row for row in data if 2 * len(row[1]) > width)
     if _is_numbered_header(first[1]) and len(data) > 1:
         first = data[data.index(first) + 1]
-    above = [cells for line, cells in rows if line < first[0] and len(cells) == width]
-    header = [cell.lstrip("# ").lower() for cell in above[-1]] if above else None
-    return _Layout(separator, first[0], width, header)
+    above = [[cell.lstrip("# ").lower() for cell in cells] for line, cells in rows if line < first[0]]
+    # A header that is wider than the rows shows that their last columns are empty.
+    headers = [it for it in above if len(it) == width or (len(it) > width and "label" in it)]
+    header = headers[-1] if headers else None
+    return _Layout(separator, first[0], len(header) if header else width, header)
 
 
 def _is_numbered_header(cells: list[str]) -> bool:
@@ -95,13 +99,13 @@ def _is_numbered_header(cells: list[str]) -> bool:
 
 def _data_rows(path: Path, layout: _Layout) -> Iterator[Row]:
     for line, cells in _rows(path, layout.separator):
-        if line < layout.first_line or cells[0].startswith("#"):
+        if line < layout.first_line or _COMMENT.match(cells[0]):
             continue
         if not _NUMBER.fullmatch(cells[len(cells) // 2]) and [c.lower() for c in cells] == layout.header:
             continue  # files that were joined repeat their header
         if len(cells) != layout.width:
             raise InputError(
-                f"{path}, line {line}: {len(cells)} values, where other rows have {layout.width}. "
+                f"{path}, line {line}: {len(cells)} values, where there should be {layout.width}. "
                 "Complete the row or remove it."
             )
         yield line, cells
@@ -136,7 +140,10 @@ def _labels(path: Path, cells: list[str]) -> Array:
     if "" in cells or len(cells) / 2 < numeric < len(cells):
         odd = "" if "" in cells else next(cell for cell in cells if not _NUMBER.fullmatch(cell))
         raise InputError(f"{path}: sample {cells.index(odd)}, counting from 0, has {odd!r} for its label")
-    return np.array([float(cell.replace(",", ".")) for cell in cells] if numeric == len(cells) else cells)
+    if numeric == len(cells):
+        return np.array([float(cell.replace(",", ".")) for cell in cells])
+    spellings: dict[str, str] = {}  # of each name, the first
+    return np.array([spellings.setdefault(normalize("NFKC", cell).casefold(), cell) for cell in cells])
 
 
 def _label_column(path: Path, layout: _Layout, columns: list[int], classes: int | None) -> int:
@@ -149,9 +156,8 @@ def _label_column(path: Path, layout: _Layout, columns: list[int], classes: int 
     def could_be_labels(cells: set[str]) -> bool:
         if not _numbers_in(list(cells)):
             return True
-        numbers = {f"{index}{tail}" for index in range(classes or 2) for tail in ("", ".0", ",0")}
-        numbers |= {f"{index:.18e}" for index in range(classes or 2)}  # as numpy.savetxt writes them
-        return len(cells) > 1 and cells <= numbers
+        numbers = {float(cell.replace(",", ".")) for cell in cells if _NUMBER.fullmatch(cell)}
+        return len(numbers) > 1 and numbers <= set(range(classes or 2))
 
     likely = [
         end for end, cells in zip(ends, zip(*rows, strict=True), strict=True) if could_be_labels(set(cells))

@@ -99,7 +99,7 @@ def load_text(tmp_path, text, **keys):
         ",0,1,2,label\n0,1.5,-2,3e1,2\n1,4,5.25,6,0\n",
         "a\tb\tc\tlabel\n1.5\t-2\t30\t2\n# a note\na\tb\tc\tlabel\n4\t5.25\t6\t0\n",
         "1.5  -2 30 2\n4 5.25 6 0\n",
-        "2,1.5,-2,30\n0,4,5.25,6\n",
+        "2e0,1.5,-2,30\n0,4,5.25,6\n# the end",
     ],
 )
 def test_csv_as_people_save_it(tmp_path, text):
@@ -112,7 +112,9 @@ def test_csv_as_people_save_it(tmp_path, text):
     ("text", "message"),
     [
         ("1,2,3\n4,,6\n7,8,9\n", "line 2: a value is missing"),
-        ("1,2,3\n4,5\n7,8,9\n", "line 2: 2 values, where other rows have 3"),
+        ("1,2,3\n4,5\n7,8,9\n", "line 2: 2 values, where there should be 3"),
+        ("1,2,3\n#DIV/0!,5,6\n", "line 2: '#DIV/0!' is not a plain number"),
+        ("label,a,b,c\n1,2,3,\n", "line 2: 3 values, where there should be 4"),
         ("1,2,3\n4,n/a,6\n7,8,9\n", "line 2: 'n/a' is not a plain number"),
         ("1;2;3\n1,234;5;6\n", "decimals or thousands"),
         ("0,5,5,1\n1,5,5,0\n", "names it 'label'"),
@@ -123,6 +125,11 @@ def test_csv_as_people_save_it(tmp_path, text):
 def test_csv_that_is_broken_or_ambiguous(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         load_text(tmp_path, text)
+
+
+def test_class_names_in_csv_may_differ_in_case(tmp_path):
+    data = load_text(tmp_path, "1,2,3,walk\n4,5,6,run\n7,8,9,WALK\n", classes=2)
+    assert (data.labels.tolist(), data.class_names) == ([1, 0, 1], ("run", "walk"))
 
 
 def save_image(path, colour, size=(6, 5)):
