@@ -88,10 +88,10 @@ class StreamSpec(BaseModel):
         return load_stream_spec(self.model_dump() | keys)
 
     def describe(self) -> str:
-        rate = f"1 sample in {self.decimation}, " if self.decimation > 1 else ""
-        coding = {"none": "", "rice": ", Rice coded"}.get(
-            self.coding, f", {self.delta_bits}-bit {self.coding}"
+        rate = (
+            f"1 in {self.decimation}{' cubic' * (self.restore == 'cubic')}, " if self.decimation > 1 else ""
         )
+        coding = {"none": "", "rice": ", Rice"}.get(self.coding, f", {self.delta_bits}-bit {self.coding}")
         return f"{rate}{self.bits} bits {self.quantizer}{coding}"
 
     def to_toml(self) -> str:

@@ -55,7 +55,7 @@ class _Trial:
 
     def describe(self) -> str:
         named = self.spec.model_copy(update={"quantizer": self.quantizer}).describe()
-        return named + ", cubic" * (self.spec.restore == "cubic") + ", adapted" * (self.adapted is not None)
+        return named + ", adapted" * (self.adapted is not None)
 
 
 def study_stream(

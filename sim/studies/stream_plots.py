@@ -17,6 +17,7 @@ _SHOWN_LOSS = 0.2
 def plot_trade_off(
     streams: list[Row], best: list[Row], subject: Subject, limit: float, figure: "Figure"
 ) -> None:
+    figure.set_size_inches(8, 5.5)
     axes = figure.subplots()
     unit = "window" if best[0]["bytes_per_second"] is None else "second"
 
@@ -40,7 +41,7 @@ def plot_trade_off(
     axes.set_ylim(lowest, max(top, *(100 * row["score"] for row in streams + best)) + 1)
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_formatter(lambda x, _: f"{x:g}" if f"{x:e}"[0] in "25" else "")
-    axes.legend(loc="lower right", frameon=True)
+    figure.legend(loc="outside lower center", ncols=3)
 
 
 def plot_confusion(
