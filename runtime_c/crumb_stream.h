@@ -212,22 +212,36 @@ CRUMB_INLINE void crumb_stream_start(crumb_stream_state *state)
     state->position = state->next_kept = state->stored = state->sequence = state->clipped = 0;
 }
 
+/* Stores the code of channel `c` of a sample. */
+CRUMB_INLINE void crumb_stream_keep(const CRUMB_ROM crumb_stream_format *format, crumb_stream_state *state,
+                                    uint8_t *codes, const int32_t *sample, uint32_t c)
+{
+    uint32_t width = crumb_stream_width(format);
+    uint32_t code =
+        crumb_stream_code(format, &format->ranges[format->shared_range ? 0 : c], sample[c], state);
+    crumb_stream_store(codes + c * width, width, code);
+}
+
 /* Takes one sample, a count for each channel. Gives whether that fills the window. */
 CRUMB_INLINE int crumb_stream_take(const CRUMB_ROM crumb_stream_format *format, crumb_stream_state *state,
                                    void *codes, const int32_t *sample)
 {
     if (format->decimation == 1 || state->position == state->next_kept) {
-        const CRUMB_ROM crumb_stream_range *range = format->ranges;
-        const int32_t *end = sample + format->channels;
-        uint32_t width = crumb_stream_width(format);
-        uint8_t *at = (uint8_t *)codes + state->stored * width;
+        uint8_t *at = (uint8_t *)codes + state->stored * crumb_stream_width(format);
 
         state->stored += format->channels;
         if (format->decimation > 1)
             state->next_kept += format->decimation;
-        CRUMB_ROLLED
-        for (; sample != end; at += width, range += !format->shared_range)
-            crumb_stream_store(at, width, crumb_stream_code(format, range, *sample++, state));
+        /* Three axes are the usual case, and with no loop their ranges become constants. */
+        if (format->channels == 3 && !format->wide && (!format->thresholds || format->bits <= 5)) {
+            crumb_stream_keep(format, state, at, sample, 0);
+            crumb_stream_keep(format, state, at, sample, 1);
+            crumb_stream_keep(format, state, at, sample, 2);
+        } else {
+            CRUMB_ROLLED
+            for (uint32_t c = 0; c < format->channels; c++)
+                crumb_stream_keep(format, state, at, sample, c);
+        }
     }
     return ++state->position == format->window;
 }
