@@ -1,7 +1,7 @@
 """The model under study, and how it scores with other weights or other inputs."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -117,8 +117,7 @@ class Subject:
     def score(self, coded: Mapping[str, Coded]) -> float:
         """With these layers' weights quantized. Activations stay float, as in the published studies."""
         ops = {name: self.layers[name].with_codes(it.weights, it.bias) for name, it in coded.items()}
-        nodes = tuple(replace(node, op=ops.get(node.name, node.op)) for node in self.graph.nodes)
-        return self.score_outputs(predict(replace(self.graph, nodes=nodes), self.judge.data.inputs))
+        return self.score_outputs(predict(self.graph.with_ops(ops), self.judge.data.inputs))
 
     @cached_property
     def layers(self) -> dict[str, Weighted]:
