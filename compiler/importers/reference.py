@@ -121,7 +121,7 @@ def _what_to_compare(kind: Format, data: bytes, graph: FloatGraph) -> tuple[int,
 def _rounded(x: Array, encoding: Encoding | None, bits: int, random: np.random.Generator) -> Array:
     dither = random.random(x.shape, np.float32) - np.float32(0.5)
     if encoding and bits < _FLOAT_BITS:
-        return np.clip(x + dither * np.float32(encoding.scale), *encoding.range)
+        return np.asarray(np.clip(x + dither * np.float32(encoding.scale), *encoding.range))
     peaks = np.abs(x).max(tuple(range(1, x.ndim)), keepdims=True, where=np.isfinite(x), initial=0)
     return np.asarray(x + dither * (x != 0) * (peaks if bits <= 8 else x) * np.float32(2.0 ** (1 - bits)))
 
@@ -171,7 +171,7 @@ def _agrees(expected: Array, first: Array, second: Array, bits: int) -> bool:
     defined = np.isfinite(expected)  # noise can lie outside a model's domain
 
     def power(x: Array) -> Array:
-        return np.asarray(np.where(defined, x, 0).reshape(len(x), -1) ** 2).sum(1)
+        return np.asarray(np.square(np.where(defined, x, 0)).reshape(len(x), -1).sum(1))
 
     noise = np.nan_to_num(power(first - second))
     floor = power(expected) * (1e-3 if bits < 16 else 1e-7) + 1e-30

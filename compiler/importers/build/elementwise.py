@@ -6,6 +6,7 @@ works in the order that memory already has, so a channels-first model needs no t
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -68,12 +69,40 @@ def _mapped(b: Builder, x: Tensor, expression: Expression) -> Tensor:
     return replace(x, sources=b.add(Map(expression), Tensor.of(source.name, source.shape)).sources)
 
 
+def _interleaved_parts(b: Builder, x: Tensor) -> list[Tensor]:
+    """The convolutions whose pixels make up x, as in a transposed one. What follows can fuse with each."""
+    if len(x.sources) < 2 or x.constants.size or x.size != sum(source.size for source in x.sources):
+        return []
+    parts = [Tensor.of(source.name, source.shape) for source in x.sources]
+    channels = x.shape[x.stored_order()[-1]]
+    fusable = (
+        part.shape[-1] == channels and (node := b.writer(part)) and isinstance(node.op, Conv | Affine)
+        for part in parts
+    )
+    return parts if all(fusable) and np.bincount(x.index.reshape(-1)).max() == 1 else []
+
+
+def _reassembled(x: Tensor, parts: Sequence[Value]) -> Value:
+    """x, with these in the place of its sources."""
+    return moves.select(moves.concatenate([part.reshape((-1,)) for part in parts], 0), x.index)
+
+
+def _by_part(x: Tensor, values: Array) -> list[Array]:
+    """Values that broadcast over x, sorted out to the places of its sources."""
+    flat = np.empty(x.size, values.dtype)
+    flat[x.index] = values
+    pieces = np.split(flat, np.cumsum([source.size for source in x.sources[:-1]]))
+    return [piece.reshape(source.shape) for piece, source in zip(pieces, x.sources, strict=True)]
+
+
 def apply(b: Builder, expression: Expression, x: Value) -> Value:
     if expression == X:
         return x
     if not isinstance(x, Tensor):
         y = np.asarray(expression.evaluate(NUMPY, x if x.dtype.kind == "f" else x.astype(np.float64)))
         return y.astype(x.dtype) if np.array_equal(y, np.rint(y)) else y
+    if expression.clamp and (parts := _interleaved_parts(b, x)):
+        return _reassembled(x, [apply(b, expression, part) for part in parts])
     root, inner = _as_function(b, x)
     return _mapped(b, root, expression.of(inner))
 
@@ -142,7 +171,11 @@ def affine(b: Builder, x: Value, scale: Array, shift: Array) -> Value:
         return add(b, multiply(b, x, scale), shift)
     if not (np.isfinite(scale).all() and np.isfinite(shift).all()):
         raise Unsupported("with constants that are NaN or infinite")
-    return _aligned(b, [x, scale, shift], lambda x, *pair: b.add(Affine(*(_parameter(p) for p in pair)), x))
+    if np.broadcast_shapes(x.shape, scale.shape, shift.shape) == x.shape and (
+        parts := _interleaved_parts(b, x)
+    ):
+        return _reassembled(x, list(map(partial(affine, b), parts, _by_part(x, scale), _by_part(x, shift))))
+    return _aligned(b, [x, scale, shift], lambda x, s, t: b.add(Affine(_parameter(s), _parameter(t)), x))
 
 
 def prelu(b: Builder, x: Value, slope: Array) -> Value:

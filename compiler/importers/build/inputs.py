@@ -19,7 +19,7 @@ _RAW_INTEGERS = {"uint8": Encoding(1.0), "int8": Encoding(1.0, 128), "int16": En
 
 def add_input(b: Builder, name: str, shape: Shape, kind: str, encoding: Encoding | None = None) -> Tensor:
     """`kind` is numpy's name for its type."""
-    if not kind.startswith(("float", "int", "uint", "bool")):
+    if not kind.startswith(("float", "bfloat", "int", "uint", "bool")):
         raise InputError(f"input {name!r} is of the type {kind}. Export a model whose inputs are numbers")
     tensor = b.input(name, shape)
     if encoding := encoding or _RAW_INTEGERS.get(kind):
@@ -45,10 +45,10 @@ def fix_shapes(declared: Mapping[str, OpenShape | None], given: InputShapes) -> 
 def _fix(name: str, declared: OpenShape | None, given: Sequence[int] | None, is_one_of_many: bool) -> Shape:
     if given is None:
         if declared is None or None in declared[1:]:
-            shape = "no shape" if declared is None else f"the open shape [{_show(declared)}]"
+            fault = "no shape" if declared is None else f"the open shape [{_show(declared)}]"
             prefix = f"{name}=" if is_one_of_many else ""
             example = _show([size or (32 if axis else 1) for axis, size in enumerate(declared or [1, 32])])
-            raise InputError(f"input {name!r} has {shape}. Fix it, as in --input-shape {prefix}{example}")
+            raise InputError(f"input {name!r} has {fault}. Fix it, as in --input-shape {prefix}{example}")
         return tuple(1 if size is None else size for size in declared)
     declared = [None] * len(given) if declared is None else declared
     shape = (declared[0] or 1, *given) if len(given) == len(declared) - 1 else tuple(given)

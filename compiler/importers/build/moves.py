@@ -94,16 +94,25 @@ def pad(
     x: Value, sides: Sequence[Sequence[int]], mode: PadMode = "constant", fill: Value | None = None
 ) -> Value:
     """`sides` has (before, after) for every axis. Negative amounts crop."""
-    pairs = list(zip(x.shape, sides, strict=True))
-    x = select(x, tuple(slice(max(-low, 0), size - max(-high, 0)) for size, (low, high) in pairs))
-    widths = [(max(low, 0), max(high, 0)) for low, high in sides]
-    checked_shape(size + sum(width) for size, width in zip(x.shape, widths, strict=True))
-    if not np.any(widths):
+    sizes = checked_shape(size + low + high for size, (low, high) in zip(x.shape, sides, strict=True))
+    if not np.any(sides):
         return x
+    x = select(
+        x,
+        tuple(
+            slice(max(-low, 0), max(size + min(high, 0), 0))
+            for size, (low, high) in zip(x.shape, sides, strict=True)
+        ),
+    )
+    widths = np.maximum(sides, 0).tolist()
+    checked_shape(size + sum(pair) for size, pair in zip(x.shape, widths, strict=True))
     if mode != "constant":
         return move(lambda a: np.pad(a, widths, mode), x)
     fill = np.zeros((), np.int8) if fill is None else fill.reshape(())
-    return move(lambda a, value: np.pad(a, widths, constant_values=value), x, fill)
+    padded = move(lambda a, value: np.pad(a, widths, constant_values=value), x, fill)
+    return select(
+        padded, tuple(map(slice, sizes))
+    )  # a crop may reach beyond x, into the other side's padding
 
 
 def gather_nd(x: Value, indices: Array, batch_axes: int = 0) -> Value:

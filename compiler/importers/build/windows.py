@@ -1,6 +1,6 @@
 """Convolutions and pools, on [batch][one or two spatial axes][channel]."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Literal
@@ -59,7 +59,7 @@ def _absorb_border(x: Value, window: Window, is_fill: Callable[[Array], Array]) 
     if isinstance(x, Tensor) and is_fill(x.constants).any():
         filled = np.isin(x.index, ~np.flatnonzero(is_fill(x.constants)))
         for axis, others in enumerate([(0, 2, 3), (0, 1, 3)]):
-            lines = filled.all(others)
+            lines = np.asarray(filled.all(others))
             border[axis] = np.argmin(lines), np.argmin(lines[::-1])
     kept = np.clip(window.padding + border, 0, np.array(window.span)[:, None] - 1)
     x = moves.pad(x, [(0, 0), *(window.padding - kept).tolist(), (0, 0)])
@@ -104,14 +104,26 @@ def full_bias(b: Builder, bias: Array | None, channels: int) -> Array:
     return b.weights(np.broadcast_to(0 if bias is None else bias.reshape(-1), channels))
 
 
-def _phases(kernel: int, stride: int, dilation: int, crop: int, size: int) -> list[tuple[Array, int, int]]:
-    """For each of a transposed convolution's interleaved outputs: its taps, first input and input step."""
-    phases = []
-    for phase in range(min(stride, size)):
-        taps = np.flatnonzero((phase + crop - np.arange(kernel) * dilation) % stride == 0)[::-1]
-        inputs = (phase + crop - taps * dilation) // stride
-        phases.append((taps, int(inputs[0]) if len(taps) else 0, int(np.diff(inputs).max(initial=1))))
-    return phases
+@dataclass(frozen=True)
+class _Phase:
+    """Along one axis of a transposed convolution, the outputs that leave one remainder by the stride."""
+
+    outputs: slice
+    taps: Array
+    dilation: int
+    padding: Pair
+
+
+def _phases(window: Window, axis: int, inputs: int, outputs: int) -> Iterator[_Phase]:
+    """Those that some tap reaches."""
+    stride, crop = window.stride[axis], window.padding[axis][0]
+    reaches = np.arange(window.kernel[axis]) * window.dilation[axis] - crop
+    for remainder in np.unique(reaches % stride).tolist():
+        taps = np.flatnonzero(reaches % stride == remainder)[::-1]
+        read = (remainder - reaches[taps]) // stride  # by the first of these outputs
+        if count := len(range(remainder, outputs, stride)):
+            padding = int(-read[0]), int(read[-1]) + count - inputs
+            yield _Phase(slice(remainder, None, stride), taps, int(np.diff(read).max(initial=1)), padding)
 
 
 def convolve_transposed(
@@ -134,24 +146,13 @@ def convolve_transposed(
     size, bias = _pair(size), full_bias(b, bias, channels)
     y: Value = np.zeros(checked_shape([x.shape[0], *size, channels]), np.float32)
     y = clip(b, add(b, y, bias), clamp)  # what the pixels that no tap reaches hold
-    crops = [before for before, _ in window.padding]
-    axes = map(_phases, window.kernel, window.stride, window.dilation, crops, size)
-    for (row, down), (column, across) in product(*map(enumerate, axes)):
-        taps, firsts, steps = zip(down, across, strict=True)
-        if not all(map(len, taps)):
-            continue
-        key = np.s_[:, row :: window.stride[0], column :: window.stride[1]]
-        counts = np.broadcast_to(0, y.shape)[key].shape[1:3]
-        padding = [
-            (-first, first + count + (len(used) - 1) * step - length)
-            for used, first, step, count, length in zip(
-                taps, firsts, steps, counts, images.shape[1:3], strict=True
-            )
-        ]
-        part = convolve(
-            b, images, weights[:, taps[0]][:, :, taps[1]], bias, Sliding((), steps, padding), clamp
-        )
-        y = moves.scatter(y, key, part)
+    for down, across in product(
+        *(_phases(window, axis, images.shape[1 + axis], size[axis]) for axis in (0, 1))
+    ):
+        b.count_layer()
+        phase = Sliding((), (down.dilation, across.dilation), (down.padding, across.padding))
+        part = convolve(b, images, weights[:, down.taps][:, :, across.taps], bias, phase, clamp)
+        y = moves.scatter(y, np.s_[:, down.outputs, across.outputs], part)
     return y if len(kernel) == 2 else moves.squeeze(y, [1])
 
 

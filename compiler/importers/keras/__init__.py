@@ -3,7 +3,7 @@
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.graph import FloatGraph
 from crumbc.compiler.importers.build.builder import Builder
-from crumbc.compiler.importers.build.inputs import InputShapes, OpenShape, fix_shapes
+from crumbc.compiler.importers.build.inputs import InputShapes, OpenShape, add_input, fix_shapes
 from crumbc.compiler.importers.build.names import printable
 from crumbc.compiler.importers.keras import layers, operations, recurrent
 from crumbc.compiler.importers.keras.files import Saved, read_archive, read_h5
@@ -44,7 +44,11 @@ def read(data: bytes, input_shape: InputShapes) -> FloatGraph:
             "Convert it to .tflite, or pass the model itself to Crumb's Python functions"
         )
     declared, output_names = _interface(model)
-    inputs = [b.input(name, shape) for name, shape in fix_shapes(declared, input_shape).items()]
+    types = {layer.name: layer.config.get("dtype") for layer in model.children if layer.kind == "InputLayer"}
+    inputs = [
+        add_input(b, name, shape, types.get(name) or "float32")
+        for name, shape in fix_shapes(declared, input_shape).items()
+    ]
     outputs = run_model(b, model, inputs)
     b.raise_refusals()
     return b.finish(dict(zip(output_names, outputs, strict=True)))

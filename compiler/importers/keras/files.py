@@ -17,7 +17,6 @@ from crumbc.compiler.importers.build.names import printable
 from crumbc.compiler.importers.workers import run_worker
 from crumbc.compiler.numerics.arrays import Array
 
-MODELS = ("Sequential", "Functional", "Model")
 RECURRENT = ("LSTM", "GRU", "SimpleRNN")
 
 _SECONDS = 30
@@ -44,8 +43,10 @@ class Saved:
             config = {"layers": config}
         if not is_builtin(module) and "layers" not in config:
             kind = f"custom layer {kind}"
-        elif is_keras_3 and "trainable" not in config and kind not in (*MODELS, "InputLayer"):
+        elif ".ops" in str(module):
             kind = f"ops.{kind}"
+        elif kind in ("BatchNormalizationV1", "BatchNormalizationV2", "SyncBatchNormalization"):
+            kind = "BatchNormalization"
         elif kind == "RNN" and (cell := config["cell"]["class_name"].removesuffix("Cell")) in RECURRENT:
             kind, config = cell, config["cell"]["config"] | config
         name = entry.get("name") or config.get("name") or kind

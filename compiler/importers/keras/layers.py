@@ -113,6 +113,8 @@ def _gains(layer: Layer) -> tuple[Array, Array]:
 
 
 def batch_normalization(b: Builder, layer: Layer) -> Value:
+    if layer.kwargs.get("training") and layer.get("trainable", True):
+        raise Unsupported("called with training=True")
     mean, variance = (
         _along_axes(layer, layer.weight(role), 0) for role in ("moving_mean", "moving_variance")
     )

@@ -215,8 +215,11 @@ _section(
         "tf.math.square raw_ops.Square ops.Square": _function(X * X),
         "tf.math.rsqrt raw_ops.Rsqrt ops.Rsqrt": _function(1 / call("sqrt", X)),
         "tf.math.abs raw_ops.Abs ops.Absolute ops.Abs": _function(call("abs", X)),
-    }
-    | {
+    },
+)
+_section(
+    "Functions",
+    {
         f"tf.math.{name} raw_ops.{name.title()} ops.{name.title()}": _function(call(name, X))
         for name in ["cos", "erf", "exp", "log", "sin", "sqrt", "tanh"]
     },

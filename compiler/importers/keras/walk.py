@@ -17,7 +17,12 @@ from crumbc.compiler.numerics.arrays import Array
 TABLE: Table["Layer"] = Table()
 
 _MOST_OUTPUTS = 8  # stand in for those of a refused layer
-_WHY_NOT = {"Lambda": "Lambda (it holds Python code, which is never run)"}
+_REMEDIES = {
+    "Lambda": "Lambda, which is Python code (convert the model to .tflite)",
+    "PruneLowMagnitude": "PruneLowMagnitude (save the model after strip_pruning)",
+    "QuantizeWrapper": "QuantizeWrapper (convert the model to .tflite)",
+    "QuantizeWrapperV2": "QuantizeWrapperV2 (convert the model to .tflite)",
+}
 
 
 @dataclass(frozen=True)
@@ -88,6 +93,8 @@ def decode(item: Any, resolve: Callable[[Reference], Any] = lambda reference: re
             return items
         case {"class_name": "__numpy__" | "__tensor__", "config": {"value": value}}:
             return np.asarray(value)
+        case {"type": "ndarray", "value": value}:
+            return value
         case {"class_name": "__ellipsis__"}:
             return ...
         case {"class_name": "__slice__", "config": bounds} | ({"start": _, "stop": _, "step": _} as bounds):
@@ -115,11 +122,13 @@ def call_layer(b: Builder, layer: Layer, name: str | None = None) -> list[Value 
     if "layers" in saved.config:
         return run_model(b, saved, list(leaves(layer.args[0])))
     inputs = [value for value in leaves([layer.args, layer.kwargs]) if isinstance(value, Tensor | np.ndarray)]
-    kind = _WHY_NOT.get(saved.kind, saved.kind)
+    kind = _REMEDIES.get(saved.kind.rpartition(" ")[2], saved.kind)
     if saved.kind in ("TFOpLambda", "SlicingOpLambda", "InstanceMethod"):
         kind = f"tf.{printable(saved.config.get('function') or saved.config.get('attr_name'))}"
     elif saved.kind == "TensorFlowOpLayer":
         kind = f"raw_ops.{printable(saved.config['node_def']['op'])}"
+    elif saved.is_keras_3 and "trainable" not in saved.config and f"ops.{kind}" in TABLE.translations:
+        kind = f"ops.{kind}"  # an .h5 file does not say which of its entries are layers
     return TABLE.translate(
         b, name or printable(saved.name), kind, layer, inputs, lambda: [None] * _MOST_OUTPUTS
     )

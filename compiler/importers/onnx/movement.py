@@ -65,7 +65,7 @@ def expand(b: Builder, layer: Layer) -> Value:
 
 def _element_key(layer: Layer) -> tuple[Array, ...]:
     indices = layer.constant(1, "indices")
-    key = list(np.indices(indices.shape, sparse=True))
+    key: list[Array] = list(np.indices(indices.shape, sparse=True))
     key[layer.attribute("axis", 0)] = indices
     return tuple(key)
 

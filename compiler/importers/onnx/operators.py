@@ -96,13 +96,14 @@ def _global_pool(kind: layers.Reduction) -> Translation[Layer]:
 
 def gemm(b: Builder, layer: Layer, x: Value, y: Value, bias: Value | None) -> Value:
     x, y = (
-        value.transpose((1, 0)) if layer.attribute(flag) else value
+        moves.move_axis(value, -1, -2) if layer.attribute(flag) else value
         for value, flag in [(x, "transA"), (y, "transB")]
     )
     alpha, beta = layer.attribute("alpha", 1), layer.attribute("beta", 1)
     if (
         not isinstance(y, Tensor)
         and isinstance(bias, np.ndarray)
+        and y.ndim == 2
         and bias.shape in [y.shape[1:], (1, y.shape[1])]
     ):
         return layers.dense(b, x, y.T * alpha, bias * beta)

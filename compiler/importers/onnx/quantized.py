@@ -13,7 +13,7 @@ from crumbc.compiler.importers.build.builder import Builder
 from crumbc.compiler.importers.build.table import Translation
 from crumbc.compiler.importers.build.values import Tensor, Unsupported, Value
 from crumbc.compiler.importers.onnx.operators import convolve, gemm, pool, softmax_axes
-from crumbc.compiler.importers.onnx.walk import TABLE, Layer
+from crumbc.compiler.importers.onnx.walk import TABLE, Grid, Layer
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.numerics.encoding import Encoding
 from crumbc.compiler.ops import X
@@ -52,7 +52,7 @@ def _real(b: Builder, layer: Layer, position: int, axis: int = 0, block: int = 0
     scale, zero = _parameters(layer, position + 1, x, axis, block)
     if not isinstance(x, Tensor):
         return np.asarray((x - zero.astype(np.float64)) * scale, np.float32)
-    if named.grid == (scale.item(), zero.item()):
+    if named.grid and (named.grid.scale, named.grid.zero) == (scale.item(), zero.item()):
         return x
     return elementwise.apply(b, (X - zero.item()) * scale.item(), layer[position])
 
@@ -64,11 +64,12 @@ def _quantized(b: Builder, layer: Layer, x: Value, position: int, axis: int = 0,
     kind = (onnx.helper.tensor_dtype_to_np_dtype(code) if code else zero.dtype).name
     if kind not in _OFFSETS:
         raise Unsupported(f"to {kind}")
+    limits = np.iinfo(kind).min, np.iinfo(kind).max
     if not isinstance(x, Tensor):
-        return np.asarray(np.clip(np.rint(x / scale) + zero, np.iinfo(kind).min, np.iinfo(kind).max), kind)
+        return np.asarray(np.clip(np.rint(x / scale) + zero, *limits), kind)
     if not 0 < scale.item() < np.inf:
         raise ValueError("its scale is not a positive number")
-    (offset, bits), layer.grid = _OFFSETS[kind], (scale.item(), zero.item())
+    (offset, bits), layer.grid = _OFFSETS[kind], Grid(scale.item(), zero.item(), limits)
     return elementwise.saturate(b, x, Encoding(scale.item(), zero.item() + offset, bits))
 
 

@@ -1,5 +1,7 @@
 """ONNX's Resize, and the Upsample that it replaced."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from crumbc.compiler.importers.build import layers
@@ -9,7 +11,7 @@ from crumbc.compiler.importers.limits import checked_shape
 from crumbc.compiler.importers.onnx.walk import TABLE, Layer
 from crumbc.compiler.numerics.arrays import Array
 
-_ROUNDINGS = {
+_ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "floor": np.floor,
     "ceil": np.ceil,
     "round_prefer_floor": lambda x: np.ceil(x - 0.5),

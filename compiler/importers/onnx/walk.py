@@ -14,7 +14,7 @@ from crumbc.compiler.importers.build.table import Table
 from crumbc.compiler.importers.build.values import Unsupported, Value, constant, integers
 from crumbc.compiler.importers.onnx.tensors import TensorReader
 from crumbc.compiler.numerics.arrays import Array
-from crumbc.compiler.ops import Expression, X
+from crumbc.compiler.ops import X, call, clip
 
 TABLE: Table["Layer"] = Table()
 
@@ -33,19 +33,27 @@ _KEEP_QUANTIZATION |= {"Transpose", "Unsqueeze", "Gather", "Shape"}
 
 
 @dataclass(frozen=True)
+class Grid:
+    """The integers of a quantized tensor."""
+
+    scale: float
+    zero: int
+    limits: tuple[int, int]
+
+
+@dataclass(frozen=True)
 class Named:
-    """What a name in the graph stands for."""
+    """What a name in the graph stands for. With a grid, `value` is the real numbers behind the integers."""
 
     value: Value | None
-    grid: tuple[float, int] | None = None
-    """The scale and zero point of a quantized tensor. `value` is then the real numbers that it stands for."""
+    grid: Grid | None = None
 
     def stored(self, b: Builder) -> Value | None:
         """As ONNX sees it."""
         if self.value is None or self.grid is None:
             return self.value
-        steps: Expression = X / self.grid[0] + self.grid[1]
-        return elementwise.apply(b, steps, self.value)
+        steps = call("round", X / self.grid.scale) + self.grid.zero
+        return elementwise.apply(b, clip(steps, *self.grid.limits), self.value)
 
 
 Scope = MutableMapping[str, Named]
@@ -61,7 +69,7 @@ class Layer:
     named: list[Named]
     attributes: dict[str, onnx.AttributeProto]
     unread: set[str]
-    grid: tuple[float, int] | None = None  # of the outputs; a translation that quantizes sets it
+    grid: Grid | None = None  # of the outputs; a translation that quantizes sets it
 
     def __getitem__(self, position: int) -> Value:
         if not self.has(position) or (value := self.named[position].stored(self.walk.builder)) is None:

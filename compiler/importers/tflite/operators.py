@@ -155,8 +155,8 @@ TABLE.section(
         "SUM": _reduction("sum"),
         "REDUCE_MAX": _reduction("max"),
         "REDUCE_MIN": _reduction("min"),
-        "ARG_MAX": lambda b, layer: layers.arg_max(b, layer[0], *layer.integers(1, "an axis")[:1]),
-        "ARG_MIN": lambda b, layer: layers.arg_min(b, layer[0], *layer.integers(1, "an axis")[:1]),
+        "ARG_MAX": lambda b, layer: layers.arg_max(b, layer[0], layer.integers(1, "an axis")[0]),
+        "ARG_MIN": lambda b, layer: layers.arg_min(b, layer[0], layer.integers(1, "an axis")[0]),
     },
 )
 TABLE.section(

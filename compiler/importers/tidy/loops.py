@@ -23,9 +23,10 @@ from crumbc.compiler.importers.tidy.linear import Addresses, NoMatch
 from crumbc.compiler.importers.tidy.rebuild import Substitute
 from crumbc.compiler.numerics.arrays import NUMPY, Array
 from crumbc.compiler.numerics.window import Shape
-from crumbc.compiler.ops import Add, Multiply, Op, Recurrence
+from crumbc.compiler.ops import Add, Conv, Multiply, Op, Recurrence
 
 _TOLERANCE = 1e-4
+_MOST_UNITS = 1024
 _NEAREST = 8  # vectors, searched backwards from a hidden state for its gates
 
 
@@ -42,6 +43,9 @@ class _Loop:
 
 
 def find_loops(graph: FloatGraph) -> dict[str, Substitute]:
+    weights = [id(node.op.weights) for node in graph.nodes if isinstance(node.op, Conv)]
+    if len(set(weights)) == len(weights):
+        return {}
     addresses, substitutes = Addresses(graph), dict[str, Substitute]()
     runs = [run for run in _runs(addresses) if len(run) > 1]
     if not runs:
@@ -63,7 +67,10 @@ def find_loops(graph: FloatGraph) -> dict[str, Substitute]:
 def _runs(addresses: Addresses) -> list[list[Step]]:
     runs: dict[bytes, list[Step]] = {}  # by the state after their last step
     for node in addresses.graph.nodes:
-        if isinstance(node.op, Add | Multiply) and (step := find_step(addresses, addresses.of(node.name))):
+        is_candidate = (
+            isinstance(node.op, Add | Multiply) and np.prod(addresses.graph.shapes[node.name]) <= _MOST_UNITS
+        )
+        if is_candidate and (step := find_step(addresses, addresses.of(node.name))):
             run = runs.get(step.before.tobytes(), [])
             if run and run[0].form == step.form and np.array_equal(run[0].gates.matrix, step.gates.matrix):
                 step = replace(step, gates=replace(step.gates, matrix=run[0].gates.matrix))  # held once

@@ -90,10 +90,10 @@ def _constants(expression: Expression) -> Iterator[float]:
 def _match(
     graph: FloatGraph, source: str, groups: Shape, centred: bool, region: list[Node[Op]]
 ) -> dict[str, Substitute]:
-    if not any(isinstance(node.op, Multiply) for node in region):
-        return {}
     formulas = [node.op.expression for node in region if isinstance(node.op, Map)]
     small = {value for formula in formulas for value in _constants(formula) if 0 < value <= 0.1}
+    if not small or not any(isinstance(node.op, Multiply) for node in region):
+        return {}
     noise = np.random.default_rng(0).normal(0.5, 1, (len(_MAGNITUDES), *groups))
     probes = noise * _MAGNITUDES[:, None, None, None]
     deviations = probes - centred * probes.mean(2, keepdims=True)

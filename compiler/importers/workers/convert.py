@@ -14,18 +14,15 @@ from tensorflow.python.framework import op_def_registry
 _CONTAINED = (
     "Var",
     "ReadVariable",
-    "AssignVariable",
     "Assign",
     "IsVariable",
     "Resource",
     "DisableCopyOnRead",
-)
-_CONTAINED += (
+    "Assert",
     "StatefulPartitionedCall",
     "While",
     "If",
     "Case",
-    "Assert",
     "Random",
     "Truncated",
     "TensorArray",
