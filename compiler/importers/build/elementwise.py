@@ -193,6 +193,8 @@ def _combine(b: Builder, name: str, x: Value, y: Value, otherwise: Callable[[], 
 
 
 def _between_tensors(b: Builder, op: Op, x: Value, y: Value) -> Value:
+    if isinstance(x, Tensor) and isinstance(y, Tensor) and x.shape == y.shape and x.is_whole and y.is_whole:
+        return b.add(op, x.reshape(x.sources[0].shape), y.reshape(x.sources[0].shape)).reshape(x.shape)
     return _aligned(b, [x, y], lambda *parts: b.add(op, *parts))
 
 

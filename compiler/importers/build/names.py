@@ -3,9 +3,9 @@
 import re
 
 _LONGEST = 60
-_OPERATION = re.compile(
-    r"(?:(?:[A-Z][a-z0-9]+[A-Z]?)+\d?|add|mul|sub|truediv|concat|convolution|depthwise|separable_conv2d"
-    r"|conv2d_transpose\d|resource|kernel|bias|batchnorm)_?\d*"
+_OPERATION = re.compile(r"([A-Z][A-Za-z0-9]*|add|mul|sub|truediv|concat|resource|kernel|bias)_?\d*")
+_INNER_STEP = re.compile(
+    r"(BiasAdd|Conv2D|MatMul|ReadVariableOp|Tensordot|batchnorm|convolution|depthwise)_?\d*"
 )
 
 
@@ -19,7 +19,9 @@ def layer_name(path: str, has_model_prefix: bool = False) -> str:
     parts = [part for part in re.sub(r":\d+$", "", path).split("/") if part]
     if parts[:1] == ["StatefulPartitionedCall"] and len(parts) > 1:
         parts, has_model_prefix = parts[1:], True
-    while len(parts) > 1 and _OPERATION.fullmatch(parts[-1]):
+    if len(parts) > 1 and _OPERATION.fullmatch(parts[-1]):
+        parts.pop()
+    while len(parts) > 1 and _INNER_STEP.fullmatch(parts[-1]):
         parts.pop()
     if has_model_prefix and len(parts) > 1:
         parts.pop(0)

@@ -79,9 +79,13 @@ def _gru_blends(addresses: Addresses, hidden: Array) -> Iterator[tuple[Array, Ar
         with suppress(NoMatch):
             for z, other in _factors(addresses, kept):
                 with suppress(NoMatch):
-                    yield from ((z, other, n) for _, n in _factors(addresses, admitted))
+                    for complement, n in _factors(addresses, admitted):
+                        if np.array_equal(*(addresses.operands(x, Map)[1][0] for x in (z, complement))):
+                            yield z, other, n
                 with suppress(NoMatch):
-                    yield z, addresses.operands(other, Add)[1][0], admitted
+                    before, n = addresses.operands(other, Add)[1]
+                    if np.array_equal(n, admitted):
+                        yield z, before, n
 
 
 def _gru_steps(addresses: Addresses, hidden: Array) -> Iterator[Step]:
