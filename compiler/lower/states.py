@@ -1,14 +1,15 @@
 """The calls that give a model's states their initial values, and their new ones after each run."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from crumbc.compiler.graph import IntGraph, Node
 from crumbc.compiler.lower.layers import rearrange
-from crumbc.compiler.lower.program import Call
+from crumbc.compiler.lower.program import Call, Overlap
 from crumbc.compiler.lower.site import Operand, Site
-from crumbc.compiler.ops import IntReshape, Rearrange
+from crumbc.compiler.ops import IntReshape
 
 
 def reset_calls(graph: IntGraph, operands: Mapping[str, Operand]) -> list[Call]:
@@ -26,14 +27,13 @@ def update_calls(graph: IntGraph, operands: Mapping[str, Operand]) -> tuple[list
     for name in sorted(graph.results):
         if (result := operands[name]).buffer.home.buffer in homes:
             moved[name] = Operand.new(result.shape, result.encoding)
-            calls += _copy(graph, name, result, moved[name])
+            calls.append(_copy(name, result, moved[name]))
     for name, state in graph.states.items():
-        calls += _copy(graph, name, moved.get(state.update, operands[state.update]), operands[name])
+        calls.append(_copy(name, moved.get(state.update, operands[state.update]), operands[name]))
     return calls, moved
 
 
-def _copy(graph: IntGraph, name: str, source: Operand, target: Operand) -> list[Call]:
-    op = Rearrange(*Rearrange.positions(source.shape)).to_integer(
-        [source.encoding], target.encoding, [source.shape]
-    )
-    return Site(graph, Node(name, op, (name,)), (source,), target, kernels=(rearrange.lower,)).lower()
+def _copy(layer: str, source: Operand, result: Operand) -> Call:
+    assert source.encoding == result.encoding
+    call = rearrange.move(layer, source.buffer.at(), result.buffer.at(), source.size)
+    return replace(call, overlaps=(Overlap(result.buffer, source.buffer),), fresh=(result.buffer,))

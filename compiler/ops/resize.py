@@ -10,6 +10,7 @@ from crumbc.compiler.numerics.encoding import Encoding, Range
 from crumbc.compiler.numerics.window import Shape, as_image
 from crumbc.compiler.ops.base import IntOp, Op, Operator
 
+_LONGEST = 65535
 _WEIGHT_BITS = 12
 _GUARD_BITS = 2  # kept between the two directions
 
@@ -29,6 +30,10 @@ class _Resizing(Operator):
     def shape(self, *inputs: Shape) -> Shape:
         if len(inputs[0]) < 3 or as_image(inputs[0]) != inputs[0][-3:]:
             raise ValueError(f"it resizes one image, and its input has the shape {inputs[0]}")
+        if max(inputs[0][-3:-1]) > _LONGEST:
+            raise ValueError(
+                f"it resizes the shape {inputs[0]}, and the limit is {_LONGEST:,} rows or columns"
+            )
         return (*inputs[0][:-3], len(self.rows), len(self.columns), inputs[0][-1])
 
 

@@ -139,9 +139,9 @@ def pools(net, inner, outer):
     ]
     for channels in (3, 8):
         for window in windows:
-            x = net.input((7, 6, channels), inner)
-            for op in (Pool(window, maximum=True), Pool(window), Pool(window, count_padding=True)):
-                net.add(op, x, bits=outer)
+            counted = [Pool(window, count_padding=True)] * window.is_padded
+            for op in (Pool(window, maximum=True), Pool(window), *counted):
+                net.add(op, net.input((7, 6, channels), inner), bits=outer)
         for taps in (2, 3):
             column = net.input((11, 1, channels), inner)
             net.add(Pool(Window((taps, 1), (2, 1)), maximum=True), column, bits=outer)

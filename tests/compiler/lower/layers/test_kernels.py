@@ -10,6 +10,7 @@ from crumbc import runtime_c
 from crumbc.compiler.lower import FAMILIES, lower
 from crumbc.compiler.lower.program import Symbol, walk
 from crumbc.compiler.ops import Add, Recurrence
+from crumbc.targets import cores
 from tests.support.differential import awkward_inputs, check
 from tests.support.random_layers import GROUPS, WIDTHS, LayerNet, layer_net
 
@@ -49,6 +50,12 @@ def test_on_a_core(group, build):
     core, family, compiler, flags = BUILDS[build if build < 2 else 2 + list(GROUPS).index(group) % 3]
     net = cases(group, WIDTHS[:2])
     check(net.graph(), family, core, compiler, inputs=inputs_for(net, 2), flags=flags)
+
+
+@pytest.mark.parametrize("group", GROUPS)
+def test_where_int_has_16_bits(group):
+    net = cases(group, ((8, 8),) if group in ("pools", "movements") else ((16, 16),))  # as RAM allows
+    check(net.graph(), cores()["avr6"].family, "avr6", "gcc", inputs=inputs_for(net, 1))
 
 
 def test_the_cases_reach_every_kernel():
