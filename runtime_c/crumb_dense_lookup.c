@@ -91,5 +91,5 @@ CRUMB_SHARED void crumb_dense_lookup(const CRUMB_ROM crumb_dense_lookup_layer *l
         chunk.pitch = 2 * ((count + TABLE_INPUTS - 1) / TABLE_INPUTS);
         crumb_dense_look_up(&chunk);
     }
-    crumb_dense_scale(&layer->dense, arena, input_sum);
+    layer->dense.scale(&layer->dense, arena, input_sum);
 }

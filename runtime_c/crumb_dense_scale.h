@@ -6,7 +6,10 @@
 #include "crumb_channel.h"
 #include "crumb_pairs.h"
 
-typedef struct {
+typedef struct crumb_dense_sums crumb_dense_sums;
+
+struct crumb_dense_sums {
+    void (*scale)(const CRUMB_ROM crumb_dense_sums *dense, uint8_t *arena, uint32_t input_sum);
     crumb_channels channels;
     uint32_t inputs, outputs;
     uint32_t in, out, residual;
@@ -15,11 +18,14 @@ typedef struct {
     int32_t residual_scale;
     int16_t origin; /* sum(level * a) is a channel's sum + origin * sum(a) */
     uint8_t shift, out_bits, residual_bits;
-} crumb_dense_sums;
+};
 
 /* Sets the sums to zero and returns them. */
 crumb_word *crumb_dense_clear(const CRUMB_ROM crumb_dense_sums *dense, uint8_t *arena);
 
-void crumb_dense_scale(const CRUMB_ROM crumb_dense_sums *dense, uint8_t *arena, uint32_t input_sum);
+/* For each width of the outputs, if there is no origin or residual. */
+void crumb_dense_scale_8(const CRUMB_ROM crumb_dense_sums *dense, uint8_t *arena, uint32_t input_sum);
+void crumb_dense_scale_16(const CRUMB_ROM crumb_dense_sums *dense, uint8_t *arena, uint32_t input_sum);
+void crumb_dense_scale_any(const CRUMB_ROM crumb_dense_sums *dense, uint8_t *arena, uint32_t input_sum);
 
 #endif

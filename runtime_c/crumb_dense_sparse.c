@@ -198,5 +198,5 @@ CRUMB_SHARED void crumb_dense_sparse(const CRUMB_ROM crumb_dense_sparse_layer *l
         if (list->value)
             layer->add(layer, weights, list, sums);
     }
-    crumb_dense_scale(&layer->dense, arena, input_sum);
+    layer->dense.scale(&layer->dense, arena, input_sum);
 }

@@ -3,9 +3,7 @@
 
 enum { BLOCK = 4 }; /* outputs that are summed together */
 
-typedef struct {
-    crumb_word weight, place;
-} tap;
+typedef crumb_plane_tap tap;
 
 /* Copies one channel over the inside of the plane. */
 static CRUMB_NOINLINE void copy_channel(const CRUMB_ROM crumb_depthwise_plane_layer *layer, const uint8_t *in,
@@ -29,77 +27,102 @@ static CRUMB_NOINLINE void copy_channel(const CRUMB_ROM crumb_depthwise_plane_la
     }
 }
 
-static CRUMB_NOINLINE void sum_block(const tap *next, const tap *end, const uint8_t *corner, uint32_t *sums)
+CRUMB_INLINE void widen(const CRUMB_ROM crumb_codes *codes, const CRUMB_ROM int16_t *codebook, uint32_t first,
+                        crumb_channel channel, tap *next, const tap *end)
 {
-    uint32_t sum[BLOCK] = {0, 0, 0, 0};
+    uint32_t bits = codes->bits, mask = (1u << bits) - 1;
 
-    do {
-        const uint8_t *inputs = corner + next->place;
-        uint32_t weight = next->weight;
+    for (uint32_t bit = first * bits; next < end; bit += 4 * bits, next += 4) {
+        uint32_t four = crumb_code_bits(codes->words, bit);
         CRUMB_UNROLLED
-        for (uint32_t i = 0; i < BLOCK; i++) {
-            sum[i] += inputs[i] * weight;
-            CRUMB_PIN(sum[i]);
+        for (uint32_t i = 0; i < 4; i++, four >>= bits) {
+            int32_t level = codebook ? codebook[four & mask] : (int32_t)(four & mask);
+            next[i].weight = (uint32_t)(level * channel.scale + channel.offset);
         }
-    } while (++next != end);
-    CRUMB_UNROLLED
-    for (uint32_t i = 0; i < BLOCK; i++)
-        sums[i] = sum[i];
+    }
 }
 
-/* Filters the plane into output channel `c`. */
-static CRUMB_NOINLINE void filter(const CRUMB_ROM crumb_depthwise_plane_layer *layer, uint8_t *arena,
-                                  uint32_t c, uint32_t bias)
+/* Gives the taps the weights of output channel `c`, and returns its bias. */
+static CRUMB_NOINLINE uint32_t widen_channel(const CRUMB_ROM crumb_depthwise_plane_layer *layer, uint32_t c,
+                                             tap *taps)
 {
-    const tap *taps = (const tap *)(arena + layer->taps), *taps_end = taps + layer->tap_count;
-    uint32_t along = layer->out_lines.along, length = layer->out_lines.length, shift = layer->shift;
-    int plain = layer->out_bits == 8 && !layer->residual_bits;
+    crumb_channel channel = crumb_channel_at(&layer->channels, c);
+    uint32_t count = layer->tap_count;
+
+    if (layer->codes.codebook)
+        widen(&layer->codes, layer->codes.codebook, c * count, channel, taps, taps + count);
+    else
+        widen(&layer->codes, 0, c * count, channel, taps, taps + count);
+    return (uint32_t)channel.bias;
+}
+
+#ifndef CRUMB_THUMB1
+CRUMB_SHARED void crumb_plane_sum_line(const crumb_plane_job *job, const uint8_t *corner)
+{
+    const tap *first = job->taps, *last = job->taps_end;
+    uint32_t bias = job->bias;
+
+    for (crumb_word *sums = job->sums, *end = job->sums_end; sums < end; sums += BLOCK, corner += BLOCK) {
+        uint32_t sum[BLOCK] = {bias, bias, bias, bias};
+        const tap *next = first;
+        do {
+            const uint8_t *at = corner + next->place;
+            uint32_t weight = next->weight, inputs[BLOCK] = {at[0], at[1], at[2], at[3]};
+            CRUMB_LOADED(inputs[1], inputs[2], inputs[3]);
+            CRUMB_UNROLLED
+            for (uint32_t i = 0; i < BLOCK; i++)
+                sum[i] += inputs[i] * weight;
+        } while (++next != last);
+        CRUMB_UNROLLED
+        for (uint32_t i = 0; i < BLOCK; i++)
+            sums[i] = sum[i];
+    }
+}
+#endif
+
+/* Turns a line's sums into the outputs from number `index` on. */
+static CRUMB_NOINLINE void write_line(const CRUMB_ROM crumb_depthwise_plane_layer *layer, uint8_t *arena,
+                                      uint32_t index)
+{
+    const crumb_word *sum = (const crumb_word *)(arena + layer->sums), *end = sum + layer->out_lines.length;
+    uint32_t along = layer->out_lines.along, shift = layer->shift;
     uint8_t *out = arena + layer->out;
 
-    for (uint32_t line = 0; line < layer->out_lines.count; line++) {
-        const uint8_t *corner = arena + layer->plane + line * layer->window_pitch;
-        uint32_t index = line * layer->out_lines.across + c, sums[BLOCK];
-        for (uint32_t x = 0; x < length; x += BLOCK) {
-            uint32_t count = length - x < BLOCK ? length - x : BLOCK;
-            sum_block(taps, taps_end, corner + x, sums);
-            if (plain && count == BLOCK) {
-                CRUMB_UNROLLED
-                for (uint32_t i = 0; i < BLOCK; i++, index += along)
-                    out[index] = crumb_to_byte((int32_t)(sums[i] + bias) >> shift);
-                continue;
-            }
-            CRUMB_ROLLED
-            for (uint32_t i = 0; i < count; i++, index += along) {
-                uint32_t total = sums[i] + bias;
-                if (layer->residual_bits)
-                    total += (uint32_t)layer->residual_scale *
-                             (uint32_t)crumb_load(arena + layer->residual, index, layer->residual_bits);
-                crumb_store(out, index, layer->out_bits, (int32_t)total >> shift);
-            }
-        }
+    if (layer->out_bits == 8 && !layer->residual_bits) {
+        CRUMB_ROLLED
+        for (; sum != end; index += along)
+            out[index] = crumb_to_byte((int32_t)*sum++ >> shift);
+    }
+    CRUMB_ROLLED
+    for (; sum != end; index += along) {
+        uint32_t total = *sum++;
+        if (layer->residual_bits)
+            total += (uint32_t)layer->residual_scale *
+                     (uint32_t)crumb_load(arena + layer->residual, index, layer->residual_bits);
+        crumb_store(out, index, layer->out_bits, (int32_t)total >> shift);
     }
 }
 
 CRUMB_SHARED void crumb_depthwise_plane(const CRUMB_ROM crumb_depthwise_plane_layer *layer, uint8_t *arena)
 {
     tap *taps = (tap *)(arena + layer->taps);
-    crumb_short *levels = (crumb_short *)(arena + layer->levels);
-    uint32_t count = layer->tap_count;
+    crumb_word *sums = (crumb_word *)(arena + layer->sums);
+    uint8_t *plane = arena + layer->plane;
+    crumb_plane_job job = {taps, taps + layer->tap_count, sums, sums + layer->out_lines.length, 0};
 
-    crumb_fill_words((crumb_word *)(arena + layer->plane), layer->plane_size / 4, layer->in_zero);
+    crumb_fill_words((crumb_word *)plane, layer->plane_size / 4, layer->in_zero);
     CRUMB_ROLLED
-    for (uint32_t i = 0; i < count; i++)
+    for (uint32_t i = 0; i < layer->tap_count; i++)
         taps[i].place = layer->places[i];
 
     for (uint32_t source = 0, c = 0; source < layer->in_channels; source++) {
-        copy_channel(layer, arena + layer->in + source, arena + layer->plane);
+        copy_channel(layer, arena + layer->in + source, plane);
         for (uint32_t end = c + layer->multiplier; c < end; c++) {
-            crumb_channel channel = crumb_channel_at(&layer->channels, c);
-            crumb_widen_codes(&layer->codes, c * count, count, levels);
-            CRUMB_ROLLED
-            for (uint32_t i = 0; i < count; i++)
-                taps[i].weight = (uint32_t)((int32_t)levels[i] * channel.scale + channel.offset);
-            filter(layer, arena, c, (uint32_t)channel.bias);
+            job.bias = widen_channel(layer, c, taps);
+            for (uint32_t line = 0; line < layer->out_lines.count; line++) {
+                crumb_plane_sum_line(&job, plane + line * layer->window_pitch);
+                write_line(layer, arena, line * layer->out_lines.across + c);
+            }
         }
     }
 }

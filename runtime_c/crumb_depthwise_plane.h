@@ -26,12 +26,26 @@ typedef struct {
     uint32_t phase_length; /* the columns of a plane's line that have one remainder */
     int32_t residual_scale;
     uint32_t in, out, residual;
-    uint32_t plane, taps, levels; /* scratch */
-    uint16_t stride, padding;     /* along a line */
+    uint32_t plane, taps, sums; /* scratch */
+    uint16_t stride, padding;   /* along a line */
     uint16_t in_channels, multiplier, tap_count;
     uint8_t in_zero, shift, out_bits, residual_bits;
 } crumb_depthwise_plane_layer;
 
 void crumb_depthwise_plane(const CRUMB_ROM crumb_depthwise_plane_layer *layer, uint8_t *arena);
+
+typedef struct {
+    crumb_word weight, place;
+} crumb_plane_tap;
+
+/* The assembler relies on the order of the fields. */
+typedef struct {
+    const crumb_plane_tap *taps, *taps_end;
+    crumb_word *sums, *sums_end;
+    uint32_t bias;
+} crumb_plane_job;
+
+/* The sums of one line of windows, in whole blocks of four. */
+void crumb_plane_sum_line(const crumb_plane_job *job, const uint8_t *corner);
 
 #endif

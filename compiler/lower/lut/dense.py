@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 
+from crumbc.compiler.lower.lut.channels import channels_from
 from crumbc.compiler.lower.lut.digits import Digits
 from crumbc.compiler.lower.packing import pack_bits, pad_axis, round_up, short_channels
 from crumbc.compiler.lower.program import Buffer, Call, Overlap, Symbol, Table, Value
@@ -38,21 +39,24 @@ def lower(site: Site) -> list[Call] | None:
     if starts is None:
         return None
     kernel, matrix, residual = _lookup(op, site.frugal) or _sparse(op.matrix), op.matrix, site.inputs[-1]
-    sum_count = round_up(kernel.sums, 4)
+    sum_count, counted = round_up(kernel.sums, 4), channels_from(matrix, kernel.origin)
+    channels = counted or short_channels(matrix.scale, matrix.offset, matrix.bias)
+    plain = counted and len(site.inputs) == 1
     shared: dict[str, Value] = {
-        "channels": short_channels(matrix.scale, matrix.offset, matrix.bias),
+        "scale": Symbol(f"crumb_dense_scale_{op.result.bits if plain else 'any'}"),
+        "channels": channels,
         "inputs": matrix.codes.shape[1],
         "outputs": op.out_channels,
         "sums": Buffer(4 * sum_count).at(),
         "sum_count": sum_count,
         "residual_scale": op.residual_scale,
-        "origin": kernel.origin,
+        "origin": 0 if counted else kernel.origin,
         "shift": matrix.shift,
         "out_bits": op.result.bits,
         "residual_bits": residual.encoding.bits if len(site.inputs) > 1 else 0,
     }
-    # Every input, and the residual, is read before anything is written.
-    overlaps = [Overlap(site.output.buffer, operand.buffer) for operand in site.inputs if len(starts) == 1]
+    in_place = len(starts) == 1 and len(site.inputs) == 1  # every input is read before anything is written
+    overlaps = (Overlap(site.output.buffer, site.inputs[0].buffer),) if in_place else ()
     calls = []
     for pixel, start in enumerate(starts):
         places: dict[str, Value] = {"in": site.inputs[0].buffer.at(start)}
@@ -60,7 +64,7 @@ def lower(site: Site) -> list[Call] | None:
             if name == "out" or len(site.inputs) > 1:
                 places[name] = operand.buffer.at(pixel * op.out_channels * operand.encoding.dtype.itemsize)
         fields = {"dense": shared | places, **kernel.fields}
-        calls.append(site.call(kernel.function, f"{kernel.function}_layer", fields, tuple(overlaps)))
+        calls.append(site.call(kernel.function, f"{kernel.function}_layer", fields, overlaps))
     return calls
 
 

@@ -1,17 +1,19 @@
-"""Lowers depthwise convolutions to `crumb_depthwise_rolling` or `crumb_depthwise_plane`."""
+"""Lowers depthwise convolutions to `crumb_depthwise_point`, `_rolling` or `_plane`."""
 
 from dataclasses import dataclass
 from math import lcm
 
 import numpy as np
 
-from crumbc.compiler.lower.packing import packed_codes, round_up, short_channels
+from crumbc.compiler.lower.lut.channels import channels_from
+from crumbc.compiler.lower.packing import packed_codes, pad_axis, round_up, short_channels
 from crumbc.compiler.lower.program import Buffer, Call, Overlap, Symbol, Table, Value
 from crumbc.compiler.lower.site import Site, window_lead
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.numerics.window import as_image
 from crumbc.compiler.ops import IntConv
 
+_UINT16_MAX = 65535
 _BLOCK = 4  # outputs that the plane kernel sums together
 _LONG_LINE = 12  # outputs; on longer lines the start of each costs too little to give up working in place
 
@@ -44,7 +46,7 @@ def lower(site: Site) -> list[Call] | None:
     op = site.node.op
     if not isinstance(op, IntConv) or op.source.bits != 8 or op.groups == 1 or op.groups != op.in_channels:
         return None
-    return [_rolling(site, op) or _plane(site, op)]
+    return [_point(site, op) or _rolling(site, op) or _plane(site, op)]
 
 
 def _axes(site: Site, op: IntConv) -> tuple[_Axis, _Axis]:
@@ -58,17 +60,30 @@ def _axes(site: Site, op: IntConv) -> tuple[_Axis, _Axis]:
 
 
 def _weights(op: IntConv, codes: Array) -> dict[str, Value]:
-    matrix = op.matrix
-    is_code = np.array_equal(matrix.codebook, np.arange(len(matrix.codebook)))
-    if matrix.bits == 8 and matrix.is_even:
-        moved = matrix.offset + matrix.scale.astype(np.int64) * int(matrix.codebook[0])
-        if moved.min() >= -(2**15):  # which saves storing a codebook of 256 levels
-            channels = short_channels(matrix.scale, moved, matrix.bias)
-            return {"codes": packed_codes(codes, 8, None), "channels": channels}
-    return {
-        "codes": packed_codes(codes, matrix.bits, None if is_code else matrix.codebook),
-        "channels": short_channels(matrix.scale, matrix.offset, matrix.bias),
+    """Consecutive levels need no codebook."""
+    matrix, consecutive = op.matrix, (np.diff(op.matrix.codebook.astype(np.int64)) == 1).all()
+    counted = channels_from(matrix, int(matrix.codebook[0])) if consecutive else None
+    book = None if counted else pad_axis(matrix.codebook, 0, 2**matrix.bits)
+    # The plane kernel widens four codes at a time, and so reads past the last.
+    stream = packed_codes(np.append(codes, np.zeros(3, np.uint8)), matrix.bits, book)
+    return {"codes": stream, "channels": counted or short_channels(matrix.scale, matrix.offset, matrix.bias)}
+
+
+def _point(site: Site, op: IntConv) -> Call | None:
+    taps = op.matrix.codes.shape[1]
+    is_whole_input = op.window.kernel == as_image(site.inputs[0].shape)[:2] and not op.window.is_padded
+    if not is_whole_input or len(site.inputs) > 1 or op.out_channels != op.groups or taps > _UINT16_MAX:
+        return None
+    fields: dict[str, Value] = {
+        **_weights(op, op.matrix.codes),
+        "in": site.inputs[0].buffer.at(),
+        "out": site.output.buffer.at(),
+        "channel_count": op.groups,
+        "taps": taps,
+        "shift": op.matrix.shift,
+        "out_bits": op.result.bits,
     }
+    return site.call("crumb_depthwise_point", "crumb_depthwise_point_layer", fields)
 
 
 def _rolling(site: Site, op: IntConv) -> Call | None:
@@ -114,12 +129,16 @@ def _rolling(site: Site, op: IntConv) -> Call | None:
     return site.call("crumb_depthwise_rolling", "crumb_depthwise_rolling_layer", fields, overlaps)
 
 
+def _plane_cost(line: _Axis, lines: _Axis) -> int:
+    """Products, and a few for the start of each line."""
+    products = round_up(line.outputs, _BLOCK) * line.kernel * lines.kernel
+    return (products + 8) * lines.outputs + 4 * lines.inputs * min(line.stride, line.inputs)
+
+
 def _plane(site: Site, op: IntConv) -> Call:
     down, across = _axes(site, op)
-    goes_down = (
-        round_up(down.outputs, _BLOCK) * across.outputs < round_up(across.outputs, _BLOCK) * down.outputs
-    )
-    line, lines = (down, across) if goes_down else (across, down)
+    line, lines = min((across, down), (down, across), key=lambda axes: _plane_cost(*axes))
+    goes_down = line is down
     phase_length = -(-max(line.reach, line.before + line.inputs) // line.stride)
     pitch = phase_length * line.stride
     size = round_up(pitch * max(lines.reach, lines.before + lines.inputs) + _BLOCK - 1, 4)
@@ -154,8 +173,8 @@ def _plane(site: Site, op: IntConv) -> Call:
         "out": site.output.buffer.at(),
         "residual": residual.buffer.at(),
         "plane": Buffer(size).at(),
-        "taps": Buffer(8 * len(places)).at(),
-        "levels": Buffer(2 * len(places)).at(),
+        "taps": Buffer(8 * round_up(len(places), 4)).at(),
+        "sums": Buffer(4 * round_up(line.outputs, _BLOCK)).at(),
         "stride": line.stride,
         "padding": line.before,
         "in_channels": op.groups,

@@ -23,6 +23,14 @@ def add_rolling_depthwise(net):
         net.conv(net.input((*size, 4), zero=9), Layer(4, (3, 3), groups=4))
 
 
+def add_other_depthwise(net):
+    for size, bits, codebook in [((23, 1), 8, "even"), ((3, 7), 3, "even"), ((1, 9), 2, "uneven")]:
+        net.conv(
+            net.input((*size, 6)), Layer(6, size, padding="valid", groups=6, bits=bits, codebook=codebook)
+        )
+    net.conv(net.input((30, 1, 3), zero=7), Layer(6, (9, 1), (2, 1), groups=3))
+
+
 def add_long_windows(net):
     """Lanes at their limit, over several chunks, spans and blocks of channels."""
     for bits, extreme in product((1, 2, 3, 4, 5), (False, True)):
@@ -49,7 +57,7 @@ def add_dense(net):
 @cache
 def corners():
     net = ConvNet(seed=7)
-    for add in (add_rolling_depthwise, add_long_windows, add_dense):
+    for add in (add_rolling_depthwise, add_other_depthwise, add_long_windows, add_dense):
         add(net)
     return net
 
@@ -75,11 +83,9 @@ def test_the_corners_reach_every_inner_loop():
     assert used >= {f"crumb_strip_output_{rows}{kind}" for rows, kind in stages}
     assert used >= {f"crumb_sparse_add_{bits}" for bits in (2, 3, 4, 8)}
     assert used >= {"crumb_rolling_stride1", "crumb_rolling_stride2", "crumb_lookup_end_span"}
-    assert "crumb_dense_lookup" in {call.function for call in calls}
+    assert {"crumb_dense_lookup", "crumb_depthwise_point"} <= {call.function for call in calls}
 
 
-def test_no_layer_on_bytes_is_left_to_the_general_kernel():
-    net = random_net(seed=8, cases=300, chains=0, unusual=0.4)
-    graph = net.graph()
-    general = [call.layer for call in lower(graph, "lut").calls if call.function == "crumb_conv_general"]
-    assert all(graph.writers[layer].op.source.bits == 16 for layer in general)
+def test_no_layer_is_left_to_the_general_kernel():
+    graph = random_net(seed=8, cases=200, chains=0, unusual=0.4).graph()
+    assert "crumb_conv_general" not in {call.function for call in lower(graph, "lut").calls}
