@@ -50,7 +50,7 @@ def _fix(name: str, declared: OpenShape | None, given: Sequence[int] | None, is_
             example = _show([size or (32 if axis else 1) for axis, size in enumerate(declared or [1, 32])])
             raise InputError(f"input {name!r} has {fault}. Fix it, as in --input-shape {prefix}{example}")
         return tuple(1 if size is None else size for size in declared)
-    declared = [None] * len(given) if declared is None else declared
+    declared = [None] * len(given) if declared is None else declared or [1]
     shape = (declared[0] or 1, *given) if len(given) == len(declared) - 1 else tuple(given)
     agrees = all(fixed in (None, size) and size > 0 for fixed, size in zip(declared, shape, strict=False))
     if len(shape) != len(declared) or not agrees:

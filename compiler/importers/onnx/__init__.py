@@ -26,18 +26,21 @@ def _open_shape(value: onnx.ValueInfoProto) -> OpenShape | None:
     return [axis.dim_value if axis.dim_value > 0 else None for axis in tensor.shape.dim]
 
 
-def _with_open_batches(inputs: list[onnx.ValueInfoProto]) -> dict[str, OpenShape | None]:
-    """The batch need not come first: a recurrent model's states have it second, under the same symbol."""
-    axes = {value.name: value.type.tensor_type.shape.dim for value in inputs}
-    symbols = {axis.dim_param for dims in axes.values() for axis in dims if "batch" in axis.dim_param.lower()}
-    symbols = symbols or {dims[0].dim_param for dims in axes.values() if dims} - {""}
-    shapes: dict[str, OpenShape | None] = {}
+def _declared_shapes(inputs: list[onnx.ValueInfoProto], is_given: bool) -> dict[str, OpenShape | None]:
+    """The batch need not come first: recurrent models often have it second, which its symbol then shows."""
+    symbols = {value.name: [axis.dim_param for axis in value.type.tensor_type.shape.dim] for value in inputs}
+    batches = {symbol for axes in symbols.values() for symbol in axes if "batch" in symbol.lower()}
+    batches = batches or {axes[0] for axes in symbols.values() if axes} - {""}
+    shapes = {}
     for value in inputs:
-        shape = _open_shape(value)
-        is_batch = [place > 0 and axis.dim_param in symbols for place, axis in enumerate(axes[value.name])]
-        shapes[printable(value.name)] = shape and [
-            1 if one else size for size, one in zip(shape, is_batch, strict=True)
-        ]
+        name, shape, axes = printable(value.name), _open_shape(value), symbols[value.name]
+        if shape and axes[0] not in batches and batches.intersection(axes):
+            shape = [1 if symbol in batches else size for size, symbol in zip(shape, axes, strict=True)]
+            if shape[0] is None and not is_given:
+                raise InputError(
+                    f"the first axis of input {name!r} is open, and is not its batch. Give --input-shape"
+                )
+        shapes[name] = shape
     return shapes
 
 
@@ -51,7 +54,9 @@ def read(data: bytes, input_shape: InputShapes, folder: Path) -> FloatGraph:
     values = [value for value in model.graph.input if value.name not in constants]
     inputs = {}
     for value, (name, shape) in zip(
-        values, fix_shapes(_with_open_batches(values), input_shape).items(), strict=True
+        values,
+        fix_shapes(_declared_shapes(values, input_shape is not None), input_shape).items(),
+        strict=True,
     ):
         code = value.type.tensor_type.elem_type
         inputs[value.name] = Named(add_input(b, name, shape, dtype_of(code).name if code else "sequence"))

@@ -20,6 +20,7 @@ def _names(enumeration: type) -> dict[int, str]:
 
 _OPERATORS, _TYPES = _names(schema.BuiltinOperator), _names(schema.TensorType)
 ACTIVATIONS = _names(schema.ActivationFunctionType)
+_STEPS = {"CONV_2D": "Conv2D|convolution", "DEPTHWISE_CONV_2D": "depthwise"}
 
 
 def parse(data: bytes) -> Any:
@@ -107,14 +108,13 @@ def interface_names(model: Any, side: str) -> list[str]:
     return names
 
 
-def name_of(graph: Any, operator: Any) -> str:
+def name_of(graph: Any, operator: Any, kind: str) -> str:
     """The converter joins the names of all that it fused. The one that owns the weights is the layer's."""
     indices = [*operator.outputs[:1], *(index for index in operator.inputs[1:3] if index >= 0)]
-    names = [(graph.tensors[index].name or b"").decode(errors="replace") for index in indices]
-    own = names[0].split(";") if names else [""]
-    is_anonymous = re.match(r"(Stateful)?PartitionedCall[_\d]*:|Identity[_\d]*$", own[0])
-    paths = ";".join(names[1:]).split(";") if is_anonymous else own
-    biased = [path for path in paths if "/BiasAdd" in path]
-    weighted = [path for path in paths if re.search(r"/(Conv2D|depthwise|convolution|MatMul)\d*$", path)]
-    best = [*biased[:1], *weighted[-1:], "" if is_anonymous else own[0]][0]
-    return layer_name(printable(best), has_model_prefix=True)
+    own, *others = [(graph.tensors[index].name or b"").decode(errors="replace") for index in indices] or [""]
+    is_anonymous = re.match(r"(Stateful)?PartitionedCall[_\d]*:|Identity[_\d]*$", own)
+    paths = ";".join(others if is_anonymous else [own]).split(";")
+    biased = [path for path in paths if path.endswith("/BiasAdd")]
+    weighted = [path for path in paths if re.search(rf"/({_STEPS.get(kind, 'MatMul')})\d*$", path)]
+    best = next(iter([*biased[:1], *weighted[-1:]]), "" if is_anonymous else paths[0])
+    return layer_name(printable(best), has_model_prefix=True) or kind.lower()

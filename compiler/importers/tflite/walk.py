@@ -110,7 +110,7 @@ class Walk:
         def declared() -> list[Shape]:
             return [schema.shape_of(tensor) for tensor in layer.output_tensors]
 
-        name = schema.name_of(graph, operator) or kind.lower()
+        name = schema.name_of(graph, operator, kind)
         outputs = TABLE.translate(self.builder, name, kind, layer, layer.inputs, declared)
         for index, tensor, value in zip(operator.outputs, layer.output_tensors, outputs, strict=True):
             if graph is self.model.subgraphs[0] and isinstance(value, Tensor) and value.is_whole:

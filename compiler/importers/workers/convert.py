@@ -24,6 +24,8 @@ _CONTAINED = (
     "If",
     "Case",
     "Random",
+    "Rng",
+    "Cudnn",
     "Truncated",
     "TensorArray",
 )

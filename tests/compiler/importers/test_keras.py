@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import tf_keras
+from tf_keras.src.engine.base_layer import TensorFlowOpLayer
 
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.graph import predict
@@ -180,6 +181,19 @@ def test_tensorflow_functions_between_keras_2_layers(tmp_path):
     outputs += [tf.tile(x, [1, 2, 1, 1]), tf.reverse(x, [2]), tf.nn.silu(x), tf.math.rsqrt(tf.exp(x))]
     check(tf_keras.Model(x, outputs), tmp_path, [".h5"])
     check(tf_keras.Model(x, outputs[:8]), tmp_path, [".keras"])  # it cannot save an ellipsis in this format
+
+
+def test_graph_nodes_between_the_layers_of_early_tensorflow_2(tmp_path):
+    def node(op, inputs, constants=None, **attributes):
+        names = [f"in{n}" for n in range(len(inputs) + len(constants or {}))]
+        definition = {"name": op, "op": op, "input": names, "attr": {"T": {"type": "DT_FLOAT"}} | attributes}
+        return TensorFlowOpLayer(definition, op, constants)(inputs)
+
+    x = tf_keras.Input((4, 3))
+    y = node("Sub", [node("Relu", [x])], {0: np.float32(2)})
+    y = node("ConcatV2", [x, y], {2: np.int32(1)}, N={"i": "2"})
+    y = node("Mean", [y], {1: np.int32([2])}, keep_dims={"b": True})
+    check(tf_keras.Model(x, node("Squeeze", [y], squeeze_dims={"list": {"i": ["2"]}})), tmp_path, [".h5"])
 
 
 def test_ops_between_keras_3_layers(tmp_path):

@@ -43,12 +43,15 @@ NETWORK = """(float[N, 3, 8, 8] x) => (float[N, 5] y) {
     second = Conv<group = 4, pads = [1, 1, 1, 1]>(excited, w3)
     leaky = LeakyRelu(second)
     sum = Add(leaky, a)
-    small = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(sum)
+    largest = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(sum)
+    mean = AveragePool<kernel_shape = [2, 2], strides = [2, 2]>(sum)
+    small = Concat<axis = 1>(largest, mean)
     shape = Shape(small)
     batch = Gather(shape, zero)
     target = Concat<axis = 0>(batch, rest)
     flat = Reshape(small, target)
-    y = Gemm<transB = 1>(flat, w4, b4)
+    scores = Gemm<transB = 1>(flat, w4, b4)
+    y = Softmax(scores)
 }"""
 CONSTANTS = {
     "w1": noise(4, 3, 3, 3) / 5,
@@ -56,13 +59,22 @@ CONSTANTS = {
     "w2": noise(4, 4, 1, 1),
     "w3": noise(4, 1, 3, 3) / 3,
 }
-CONSTANTS |= {"w4": noise(5, 16), "b4": noise(5), "pads": [0, 0, 0, 0, 0, 0, 1, 1], "zero": [0], "rest": [-1]}
+CONSTANTS |= {
+    "w4": noise(5, 32) / 8,
+    "b4": noise(5),
+    "pads": [0, 0, 0, 0, 0, 0, 1, 1],
+    "zero": [0],
+    "rest": [-1],
+}
 
 
-def test_channels_first_is_transposed_only_at_the_input(tmp_path):
+def test_channels_first_moves_data_only_at_the_input_and_to_concatenate(tmp_path):
     graph = imported(write_onnx(tmp_path / "m.onnx", NETWORK, **CONSTANTS))
     assert graph.inputs == {"x": (1, 3, 8, 8)}
-    assert [node.inputs for node in graph.nodes if node.op.kind == "rearrange"] == [("x",)]
+    assert [node.inputs for node in graph.nodes if node.op.kind == "rearrange"] == [
+        ("x",),
+        ("largest", "mean"),
+    ]
     assert graph.writers["first"].op.window.padding == ((0, 1), (0, 1))
 
 
@@ -171,6 +183,14 @@ def test_a_batch_that_is_not_the_first_axis_becomes_1(tmp_path):
     graph = imported(write_onnx(tmp_path / "m.onnx", text, w=noise(1, 12, 3), r=noise(1, 12, 4)))
     assert graph.inputs == {"x": (1, 2, 3), "h": (1, 1, 4)}
     assert not graph.nodes[-1].op.sequence
+
+
+@pytest.mark.parametrize("axes", ["time, batch, 3", "N, N, 3"])
+def test_an_open_size_that_is_no_batch_needs_an_input_shape(axes, tmp_path):
+    path = write_onnx(tmp_path / "m.onnx", f"(float[{axes}] x) => (float[{axes}] y) {{ y = Relu(x) }}")
+    with pytest.raises(InputError, match="--input-shape"):
+        import_model(path)
+    assert import_model(path, (7, 1, 3)).inputs == {"x": (7, 1, 3)}
 
 
 def test_functions_are_inlined(tmp_path):
