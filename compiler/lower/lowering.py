@@ -53,14 +53,9 @@ class Lowering:
     @cached_property
     def last_reads(self) -> dict[Buffer, int]:
         """The last site that needs each buffer. For those that outlive a run, it is past the end."""
-        reads = {
-            source.buffer.home.buffer: index
-            for index, site in enumerate(self.sites)
-            for source in site.inputs
-        }
-        return reads | {
-            self.operands[name].buffer.home.buffer: len(self.sites) for name in self.graph.results
-        }
+        results = [self.operands[name] for name in self.graph.results]
+        readings = [*(site.inputs for site in self.sites), results]
+        return {it.buffer.home.buffer: index for index, read in enumerate(readings) for it in read}
 
     @cached_property
     def _reaches(self) -> list[list[Reach] | None]:

@@ -1,13 +1,12 @@
 """The calls that give a model's states their initial values, and their new ones after each run."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 
 from crumbc.compiler.graph import IntGraph, Node
 from crumbc.compiler.lower.layers import rearrange
-from crumbc.compiler.lower.program import Call, Overlap
+from crumbc.compiler.lower.program import Call
 from crumbc.compiler.lower.site import Operand, Site
 from crumbc.compiler.ops import IntReshape
 
@@ -35,5 +34,4 @@ def update_calls(graph: IntGraph, operands: Mapping[str, Operand]) -> tuple[list
 
 def _copy(layer: str, source: Operand, result: Operand) -> Call:
     assert source.encoding == result.encoding
-    call = rearrange.move(layer, source.buffer.at(), result.buffer.at(), source.size)
-    return replace(call, overlaps=(Overlap(result.buffer, source.buffer),), fresh=(result.buffer,))
+    return rearrange.move(layer, source.buffer.at(), result.buffer.at(), source.size)

@@ -48,33 +48,26 @@ def plan_memory(program: Program, enough: int = 0) -> Arena:
     extents = live_extents(program)
     buffers = [*(buffer for call in program.calls for buffer in call.buffers), *program.states]
     buffers += [program.tensors[name] for name in (*program.graph.inputs, *program.graph.outputs.values())]
-    homes = {
-        home: index for index, home in enumerate(dict.fromkeys(buffer.home.buffer for buffer in buffers))
-    }
+    unique = dict.fromkeys(buffer.home.buffer for buffer in buffers)
+    homes = {home: index for index, home in enumerate(unique)}
     items = _items(homes, buffers, find_conflicts(program, extents))
     least = max(enough, *(item.floor + item.height for item in items))
     places = place(items, _orders(homes, items, extents), least, _WORK)
 
     size = max(at + item.height for at, item in zip(places, items, strict=True))
+    starts = dict(zip(homes, places, strict=True))
     placed = [buffer for buffer in (*buffers, *program.tensors.values()) if buffer.home.buffer in homes]
-    offsets = {buffer: places[homes[buffer.home.buffer]] + buffer.home.offset for buffer in placed}
-    return Arena(
-        size, offsets, _blocks(program, extents, {home: places[index] for home, index in homes.items()})
-    )
+    offsets = {buffer: starts[buffer.home.buffer] + buffer.home.offset for buffer in placed}
+    return Arena(size, offsets, _blocks(program, extents, starts))
 
 
 def _items(homes: dict[Buffer, int], buffers: list[Buffer], conflicts: Conflicts) -> list[Item]:
     floors, heights = [0] * len(homes), [ALIGNMENT] * len(homes)
     for buffer in buffers:
-        index, (start, stop), margin = (
-            homes[buffer.home.buffer],
-            word_span(buffer),
-            round_up(buffer.margin, ALIGNMENT),
-        )
-        floors[index], heights[index] = (
-            max(floors[index], margin - start),
-            max(heights[index], stop + margin),
-        )
+        index, margin = homes[buffer.home.buffer], round_up(buffer.margin, ALIGNMENT)
+        start, stop = word_span(buffer)
+        floors[index] = max(floors[index], margin - start)
+        heights[index] = max(heights[index], stop + margin)
     items = [Item(floor, height) for floor, height in zip(floors, heights, strict=True)]
     for (a, b), intervals in conflicts.items():
         items[homes[a]].avoid.extend((homes[b], low, high) for low, high in intervals)
@@ -94,9 +87,8 @@ def _orders(homes: dict[Buffer, int], items: list[Item], extents: list[Extent]) 
         sorted(everything, key=lambda i: (first[i] - last[i], -items[i].height)),
     ]
     for small in (0, tallest // 8, tallest // 4, tallest // 2):
-        orders.append(
-            sorted(everything, key=lambda i: (items[i].height < small or first[i] == last[i], -first[i]))
-        )
+        fills_gaps = [items[i].height < small or first[i] == last[i] for i in everything]
+        orders.append(sorted(everything, key=lambda i: (fills_gaps[i], -first[i])))
     return orders
 
 

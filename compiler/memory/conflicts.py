@@ -43,7 +43,7 @@ def _meets(buffer: Buffer, extent: Extent) -> bool:
 def _forbidden(overlap: Overlap) -> Iterator[Interval]:
     (out_start, out_stop), (source_start, source_stop) = word_span(overlap.output), word_span(overlap.source)
     below, above = source_start - out_stop, source_stop - out_start  # where the two just touch
-    nearest = source_start - out_start - overlap.lead
+    nearest = overlap.source.home.offset - overlap.output.home.offset - overlap.lead
     if not overlap.exact:
         yield max(nearest - nearest % ALIGNMENT, below), above
     elif nearest % ALIGNMENT or not below < nearest < above:

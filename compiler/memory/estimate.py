@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from crumbc.compiler.lower.bands import Chain
-from crumbc.compiler.lower.bands.lines import line_count, line_size
+from crumbc.compiler.lower.bands import Chain, Link
+from crumbc.compiler.lower.bands.lines import line_size
 from crumbc.compiler.lower.lowering import Lowering, Stretch
 from crumbc.compiler.lower.program import Buffer
-from crumbc.compiler.ops import IntConv
+from crumbc.compiler.ops import IntConv, IntOp
 
 _ROUNDS = (2, 3, 4, 5, 6, 8, 11, 16, 22, 32, 48, 64)  # each round adds its calls to the flash
 _LONGEST_CHAIN = 16
@@ -39,9 +39,8 @@ class _Kernel:
 class Estimates:
     def __init__(self, lowering: Lowering) -> None:
         self._lowering, self._sites = lowering, lowering.sites
-        self._fast, self._frugal = (
-            [self._kernel(i, frugal) for i in range(len(self._sites))] for frugal in (False, True)
-        )
+        self._fast = [self._kernel(index, frugal=False) for index in range(len(self._sites))]
+        self._frugal = [self._kernel(index, frugal=True) for index in range(len(self._sites))]
         self._writes = {site.output.buffer: index for index, site in enumerate(self._sites)}
         self._states = {lowering.operands[name].buffer for name in lowering.graph.states}
 
@@ -59,7 +58,7 @@ class Estimates:
                     yield from self._banded(chain, start, stop)
 
     def _kernel(self, index: int, frugal: bool) -> _Kernel:
-        site, calls = self._sites[index], self._lowering.calls(Stretch(index, index + 1, [index] * frugal))
+        site, calls = self._sites[index], self._lowering.calls(_alone(index, frugal))
         scratch = [{b.home.buffer: b.size for b in call.buffers if b not in call.tensors} for call in calls]
         overlaps = [overlap for call in calls for overlap in call.overlaps]
         return _Kernel(
@@ -82,17 +81,11 @@ class Estimates:
         return through, used_up, results
 
     def _whole(self, index: int, frugal: bool) -> Option:
-        kernel, (through, used_up, _) = (
-            (self._frugal if frugal else self._fast)[index],
-            self._around(index, index + 1),
-        )
+        kernel = (self._frugal if frugal else self._fast)[index]
+        through, used_up, _ = self._around(index, index + 1)
         tensors = sum(buffer.size for buffer in (*used_up, self._sites[index].output.buffer))
         shared = max((kernel.shared.get(buffer, 0) for buffer in used_up), default=0)
-        return Option(
-            Stretch(index, index + 1, [index] * frugal),
-            through + tensors - shared + kernel.scratch,
-            kernel.delay,
-        )
+        return Option(_alone(index, frugal), through + tensors - shared + kernel.scratch, kernel.delay)
 
     def _banded(self, chain: Chain, start: int, stop: int) -> Iterator[Option]:
         through, *ends = self._around(start, stop)
@@ -112,26 +105,24 @@ class Estimates:
     def _bands(self, chain: Chain, start: int, height: int) -> tuple[int, list[int]]:
         """In a middle round: the bytes that are carried over, and the bands in use during each link."""
         before, after = chain.demand(0), chain.demand(height)
-        carried, working, new = 0, [0] * len(chain.links), [0] * len(chain.links)
+        new = [
+            _bytes(link, stop - first) * link.is_inner
+            for link, first, stop in zip(chain.links, before, after, strict=True)
+        ]
+        carried, working, overwritten = 0, [0] * len(new), [0] * len(new)
         for index, link in enumerate(chain.links):
-            if link.is_inner:
-                output, (last, _) = link.site.output, link.readers[-1]
-                kept = before[index] - min(reach.start(before[reader]) for reader, reach in link.readers)
-                kept = min(max(kept, 0), line_count(output)) * line_size(output)
-                new[index] = min(after[index] - before[index], line_count(output)) * line_size(output)
-                carried += kept
-                for user in range(index, last + 1):
-                    working[user] += new[index]
-                working[last] += kept
-        overwritten = [0] * len(chain.links)
-        for size, link in zip(new, chain.links, strict=True):
-            last = link.readers[-1][0] if size else 0
-            if size and any(
-                k[start + last].shared.get(link.site.output.buffer) for k in (self._fast, self._frugal)
-            ):
-                overwritten[last] = max(overwritten[last], min(size, new[last]))
-        working = [size - shared for size, shared in zip(working, overwritten, strict=True)]
-        return carried, working
+            if not link.is_inner:
+                continue
+            oldest = min(reach.start(before[reader]) for reader, reach in link.readers)
+            kept, (last, _) = _bytes(link, before[index] - oldest), link.readers[-1]
+            carried += kept
+            for user in range(index, last + 1):
+                working[user] += new[index]
+            working[last] += kept
+            shared = self._fast[start + last].shared | self._frugal[start + last].shared
+            if shared.get(link.site.output.buffer):
+                overwritten[last] = max(overwritten[last], min(new[index], new[last]))
+        return carried, [size - shared for size, shared in zip(working, overwritten, strict=True)]
 
     def _economies(self, start: int, working: Sequence[int]) -> Iterator[tuple[frozenset[int], int]]:
         """Ever more sites on their frugal kernels, each time with the peak that is left."""
@@ -145,7 +136,15 @@ class Estimates:
                 yield frugal, (peak := max(needs.values()))
 
 
-def _band_delay(op: object) -> int:
+def _alone(index: int, frugal: bool) -> Stretch:
+    return Stretch(index, index + 1, {index} if frugal else ())
+
+
+def _bytes(link: Link, lines: int) -> int:
+    return min(max(lines, 0), link.lines) * line_size(link.site.output)
+
+
+def _band_delay(op: IntOp) -> int:
     if not isinstance(op, IntConv):
         return _CALL
     return _CALL + _WEIGHT_IN_EACH_BAND * op.matrix.codes.size + _CHANNEL_IN_EACH_BAND * op.out_channels

@@ -21,10 +21,8 @@ class Add(Binary, Op):
     clamp: Range = UNBOUNDED  # always includes zero
 
     def run(self, xp: Arrays, *inputs: Array) -> Array:
-        a, b = (
-            x if k == 1 else x * float(k)
-            for x, k in zip(aligned(xp, *inputs), self.coefficients, strict=True)
-        )
+        terms = zip(aligned(xp, *inputs), self.coefficients, strict=True)
+        a, b = (x if k == 1 else x * float(k) for x, k in terms)
         return xp.clip(a + b, *self.clamp)
 
     def encoding(self, inputs: Sequence[Encoding], observed: Range, bits: int) -> Encoding:

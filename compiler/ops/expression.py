@@ -89,10 +89,8 @@ class Expression:
         inner, limit = sorted(self.arguments, key=lambda argument: argument.is_constant)
         if not limit.is_constant or (so_far := inner.clamp) is None:
             return None
-        low, high = so_far
-        low, high = (
-            (max(low, limit.value), high) if self.function == "maximum" else (low, min(high, limit.value))
-        )
+        low = max(so_far[0], limit.value) if self.function == "maximum" else so_far[0]
+        high = min(so_far[1], limit.value) if self.function == "minimum" else so_far[1]
         return (low, high) if low <= 0 <= high else None
 
 

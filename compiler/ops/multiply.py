@@ -52,7 +52,6 @@ class IntMultiply(Binary, IntOp):
         return True
 
     def run(self, *inputs: Array) -> Array:
-        a, b = (
-            x.astype(np.int64) - zero for x, zero in zip(aligned(NUMPY, *inputs), self.zeros, strict=True)
-        )
+        a, b = (x.astype(np.int64) for x in aligned(NUMPY, *inputs))
+        a, b = a - self.zeros[0], b - self.zeros[1]
         return self.rescale(np.clip(a * (b >> self.halve) >> self.drop, -_PRODUCT_PEAK, _PRODUCT_PEAK - 1))

@@ -152,9 +152,8 @@ class Recurrence(Looping, Weighted):
         ranges, arithmetic = self.ranges or InnerRanges(), self.fixed_point(inputs, output)
         matrix, _ = arithmetic.convert(self.codes_or_8_bit(), self.bias)
         reach = max(ranges.arguments * _HEADROOM, 8)
-        (gate_domain, gates), (domain, activations) = (
-            _sampled(f, reach) for f in (self.gate, self.activation)
-        )
+        gate_domain, gates = _sampled(self.gate, reach)
+        domain, activations = _sampled(self.activation, reach)
         top = _peak(max(abs(end) for end in arithmetic.source.range), activations)
         cell_bits = min(ceil(log2(max(min(ranges.cell * _HEADROOM, self.cell_clip) / top, 8))), 15)
         hidden, cell = _signed(top), _signed(top * 2**cell_bits)

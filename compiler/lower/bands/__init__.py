@@ -4,6 +4,6 @@ It needs no kernels of its own: a band is an ordinary call, with less height and
 """
 
 from crumbc.compiler.lower.bands.calls import band_calls
-from crumbc.compiler.lower.bands.schedule import Chain
+from crumbc.compiler.lower.bands.schedule import Chain, Link
 
-__all__ = ["Chain", "band_calls"]
+__all__ = ["Chain", "Link", "band_calls"]

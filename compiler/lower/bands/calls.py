@@ -6,7 +6,7 @@ rest of the slot is free for the other layers.
 """
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from crumbc.compiler.lower.bands.lines import band_op, band_shape, is_mean, line_count, line_size
 from crumbc.compiler.lower.bands.schedule import Chain, Link
@@ -23,17 +23,16 @@ _FEW_ROUNDS = 3  # these have no two alike, so their slots are free to move and 
 class _Slot:
     line: int  # in bytes
     room: int  # the bytes in front of the new lines, for those that are carried over
-    buffer: Buffer
-    waiting_room: Buffer
     is_fixed: bool  # it keeps its place from round to round
+    buffer: Buffer = field(default_factory=lambda: Buffer(0))
+    waiting_room: Buffer = field(default_factory=lambda: Buffer(0))
     waiting: range = range(0)
     first_new: int = 0
     is_open: bool = False
 
     def view(self, lines: range) -> Buffer:
-        return self.buffer.view(
-            self.room + (lines.start - self.first_new) * self.line, len(lines) * self.line
-        )
+        start = self.room + (lines.start - self.first_new) * self.line
+        return self.buffer.view(start, len(lines) * self.line)
 
     def open(self, layer: str) -> list[Call]:
         """Brings the waiting lines back, if they are not back yet."""
@@ -62,29 +61,25 @@ def band_calls(chain: Chain, height: int) -> list[Call]:
     slots: dict[int, _Slot] = {}
     for index, link in enumerate(chain.links):
         if link.is_inner:
-            line, most = (
-                line_size(link.site.output),
-                max(len(chain.carried(index, done)) for done in progress),
-            )
-            slots[index] = _Slot(
-                line, round_up(most * line, ALIGNMENT), Buffer(0), Buffer(0), len(rounds) > _FEW_ROUNDS
-            )
+            line = line_size(link.site.output)
+            most = max(len(chain.carried(index, done)) for done in progress)
+            slots[index] = _Slot(line, round_up(most * line, ALIGNMENT), len(rounds) > _FEW_ROUNDS)
     lowerer = _Bands({chain.links[index].site.output.buffer: slot for index, slot in slots.items()})
 
     for bands, done in zip(rounds, progress, strict=True):
-        users = {
-            index: [user for user in (index, *dict(chain.links[index].readers)) if bands[user]]
-            for index in slots
-        }
-        for index, (link, lines) in enumerate(zip(chain.links, bands, strict=True)):
+        users = {owner: [user for user in chain.users(owner) if bands[user]] for owner in slots}
+        for index, link in enumerate(chain.links):
+            if not bands[index]:
+                continue
             layer, used = link.site.node.name, [owner for owner in slots if index in users[owner]]
-            calls += [call for owner in used for call in slots[owner].open(layer)]
-            # Lines are set aside before their last reader runs, so that it may overwrite the slot.
-            closing = [owner for owner in used if index == users[owner][-1]]
-            for owner in closing:
-                calls += slots[owner].close(layer, chain.carried(owner, done)) if owner != index else []
-            calls += lowerer.calls(link, lines) if lines else []
-            calls += slots[index].close(layer, chain.carried(index, done)) if index in closing else []
+            for owner in used:
+                calls += slots[owner].open(layer)
+                # Lines are set aside before their last reader runs, so that it may overwrite the slot.
+                if owner != index == users[owner][-1]:
+                    calls += slots[owner].close(layer, chain.carried(owner, done))
+            calls += lowerer.calls(link, bands[index])
+            if users.get(index) == [index]:
+                calls += slots[index].close(layer, chain.carried(index, done))
     return calls
 
 
@@ -137,4 +132,4 @@ def _aligned(band: Operand) -> Operand:
 
 
 def _copy(layer: str, source: Buffer, result: Buffer) -> Call:
-    return replace(move(layer, source.at(), result.at(), source.size), fresh=(result,))
+    return move(layer, source.at(), result.at(), source.size)

@@ -43,12 +43,12 @@ class Chain:
                     if source.buffer.within or is_mean(writer.site) or line_count(source) != writer.lines:
                         return None
                     writer.readers.append((index, reach))
-        return Chain(
-            [
-                replace(link, is_inner=bool(link.readers) and link.site.output.buffer not in kept)
-                for link in links
-            ]
-        )
+        inner = [bool(link.readers) and link.site.output.buffer not in kept for link in links]
+        return Chain([replace(link, is_inner=it) for link, it in zip(links, inner, strict=True)])
+
+    def users(self, index: int) -> list[int]:
+        """A link, and then those that read its output."""
+        return [index, *(reader for reader, _ in self.links[index].readers)]
 
     def demand(self, last_done: int) -> list[int]:
         """How many lines each link must have done for the last to do so many, were the tensors endless."""

@@ -10,6 +10,7 @@ from crumbc.compiler.lower.layers.scaling import scaling
 from crumbc.compiler.lower.program import Call, Overlap, Table, Value
 from crumbc.compiler.lower.site import Operand, Site
 from crumbc.compiler.numerics.arrays import Array
+from crumbc.compiler.numerics.window import Shape
 from crumbc.compiler.ops import IntAdd, IntAffine, IntExtremum, IntMultiply, IntPRelu
 from crumbc.compiler.ops.rescale import Rescale
 
@@ -34,12 +35,11 @@ def lower(site: Site) -> list[Call] | None:
             order = -1 if site.inputs[0].count < site.inputs[1].count and not op.halve else 1
             first, second = op.zeros[::order]
             terms = {"a_zero": first, "b_zero": second, "halve": op.halve, "drop": op.drop}
-            return [
-                _binary(replace(site, inputs=site.inputs[::order]), "multiply", terms | _terms(op.rescale))
-            ]
+            swapped = replace(site, inputs=site.inputs[::order])
+            return [_binary(swapped, "multiply", terms | _terms(op.rescale))]
         case IntAffine() if op.bias.size == 1:
             rescale = Rescale(op.multiplier.item(), op.bias.item(), op.shift, op.result)
-            block = broadcast_block(site.output.shape, site.inputs[0].shape, ())
+            block = _block(site, ())
             return [requantize(site, site.inputs[0], [block], rescale, (site.in_order(),))]
         case IntAffine():
             return [_with_constants(site, "affine", {"shift": op.shift}, op.multiplier, op.bias)]
@@ -47,9 +47,7 @@ def lower(site: Site) -> list[Call] | None:
             terms = {"a_zero": op.zero, "a_multiplier": op.above, "bias": op.bias, "shift": op.shift}
             return [_with_constants(site, "prelu", terms, op.below)]
         case IntExtremum():
-            block = broadcast_block(
-                site.output.shape, *(source.shape for source in site.inputs)
-            ).along_longest()
+            block = _block(site, site.inputs[1].shape)
             fields = _tensors(site, site.inputs, [block]) | {"maximum": op.maximum}
             fields |= {"a_scaling": scaling(op.rescales[0]), "b_scaling": scaling(op.rescales[1])}
             return [site.call("crumb_extremum", "crumb_extremum_layer", fields, _overlaps(site, block))]
@@ -60,9 +58,12 @@ def requantize(
     site: Site, source: Operand, blocks: Sequence[Block], rescale: Rescale, overlaps: tuple[Overlap, ...]
 ) -> Call:
     """Copies blocks of `source` into the output, changing their encoding."""
-    return _call(
-        site, "requantize", "fixed", [source], blocks, {"arithmetic": dict(_terms(rescale))}, overlaps
-    )
+    fields: dict[str, Value] = {"arithmetic": dict(_terms(rescale))}
+    return _call(site, "requantize", "fixed", [source], blocks, fields, overlaps)
+
+
+def _block(site: Site, second: Shape) -> Block:
+    return broadcast_block(site.output.shape, site.inputs[0].shape, second).along_longest()
 
 
 def _terms(rescale: Rescale) -> dict[str, int]:
@@ -70,15 +71,14 @@ def _terms(rescale: Rescale) -> dict[str, int]:
 
 
 def _binary(site: Site, operation: str, terms: dict[str, int]) -> Call:
-    block = broadcast_block(site.output.shape, *(source.shape for source in site.inputs)).along_longest()
+    block = _block(site, site.inputs[1].shape)
     layout = "dense" if block.row[1:] == (1, 1, 1) else "fixed" if block.row.b == 0 else ""
-    return _call(
-        site, operation, layout, site.inputs, [block], {"arithmetic": dict(terms)}, _overlaps(site, block)
-    )
+    fields: dict[str, Value] = {"arithmetic": dict(terms)}
+    return _call(site, operation, layout, site.inputs, [block], fields, _overlaps(site, block))
 
 
 def _with_constants(site: Site, operation: str, terms: dict[str, int], *constants: Array) -> Call:
-    block = broadcast_block(site.output.shape, site.inputs[0].shape, constants[0].shape).along_longest()
+    block = _block(site, constants[0].shape)
     table = Table(np.stack(constants, -1).astype(np.int32).ravel())
     fields: dict[str, Value] = {"constants": table, "arithmetic": dict(terms)}
     layout = "fixed" if block.row.b == 0 else ""

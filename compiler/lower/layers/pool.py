@@ -26,9 +26,8 @@ def lower(site: Site) -> list[Call] | None:
         _sliding(op.window, 0, height, rows, width * pixel),
         _sliding(op.window, 1, width, columns, pixel),
     ]
-    across = (
-        0 if width == columns == 1 else 1
-    )  # the kernels are fastest across, and a column can pass for a row
+    # The kernels are fastest across, and a single column can pass for a row.
+    across = 0 if width == columns == 1 else 1
     fields: dict[str, Value] = {
         "down": slidings[1 - across],
         "across": slidings[across],
@@ -73,10 +72,9 @@ def _sliding(window: Window, axis: int, size: int, outputs: int, unit: int) -> d
 
 def is_whole_mean(op: IntOp, shape: Shape, encoding: Encoding) -> bool:
     """Whether `mean` can run this operator on such an input."""
-    covers = (
-        isinstance(op, IntAveragePool) and op.window.kernel == as_image(shape)[:2] and not op.window.is_padded
-    )
-    return covers and encoding.bits == 8 and shape[-1] % 4 == 0
+    if not isinstance(op, IntAveragePool) or op.window.is_padded:
+        return False
+    return op.window.kernel == as_image(shape)[:2] and encoding.bits == 8 and shape[-1] % 4 == 0
 
 
 def sums_for(shape: Shape) -> Buffer:

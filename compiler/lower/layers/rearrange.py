@@ -1,7 +1,6 @@
 """Lowers data movement: each input's share of the index map becomes a few strided copies."""
 
 from collections import defaultdict
-from dataclasses import replace
 from itertools import accumulate, pairwise
 from math import gcd
 
@@ -47,7 +46,9 @@ def view_offset(op: IntOp, inputs: tuple[Operand, ...]) -> int | None:
 
 def move(layer: str, source: At, result: At, size: int) -> Call:
     """Copies one run of bytes."""
-    return Call(layer, "crumb_move", Record("crumb_move_layer", {"in": source, "out": result, "size": size}))
+    record = Record("crumb_move_layer", {"in": source, "out": result, "size": size})
+    overlap = Overlap(result.buffer, source.buffer, result.offset - source.offset)
+    return Call(layer, "crumb_move", record, (overlap,), fresh=(result.buffer,))
 
 
 def constants(site: Site, out: Array, values: Array) -> list[Call]:
@@ -60,9 +61,7 @@ def constants(site: Site, out: Array, values: Array) -> list[Call]:
         return [site.call("crumb_constants", "crumb_constants_layer", fields)]
     calls, size = [], encoding.dtype.itemsize
     for unit, group in _by_unit([_in_bytes(block, size) for block in find_blocks(out, out)]).items():
-        value = int.from_bytes(
-            np.full(unit // size, values[0], encoding.dtype.newbyteorder("<")).tobytes(), "little"
-        )
+        value = sum(int(values[0]) % 2**encoding.bits << shift for shift in range(0, 8 * unit, encoding.bits))
         fields = {"blocks": block_table(group), "out": at, "value": value, "bits": 8 * unit}
         calls.append(site.call("crumb_fill", "crumb_fill_layer", fields))
     return calls
@@ -80,8 +79,9 @@ def _copies(site: Site, source: Operand, rescale: Rescale | None, out: Array, in
     blocks = [_in_bytes(block, size) for block in blocks]
     if len(blocks) == 1 and len(blocks[0].axes) == 1:
         (block,) = blocks
-        call = move(site.node.name, source.buffer.at(block.a), site.output.buffer.at(block.out), block.count)
-        return [replace(call, overlaps=(Overlap(site.output.buffer, source.buffer, block.out - block.a),))]
+        return [
+            move(site.node.name, source.buffer.at(block.a), site.output.buffer.at(block.out), block.count)
+        ]
     runs = [block for block in blocks if _has_long_runs(block)]
     groups = [("runs", 1, runs)] if runs else []
     strided = _by_unit([block for block in blocks if not _has_long_runs(block)])

@@ -39,10 +39,9 @@ def _projection(graph: IntGraph, loop: Node[IntOp]) -> list[Node[IntOp]]:
     while (node := graph.writers.get(tensor)) and graph.sole_reader(tensor):
         chain.append(node)
         if isinstance(node.op, IntConv):
-            is_dense = node.op.window == Window() and node.op.groups == len(node.inputs) == 1
-            gives_steps = (
-                node.op.out_channels == graph.shapes[loop.inputs[0]][-1] and node.op.result.bits == 16
-            )
+            op, width = node.op, graph.shapes[loop.inputs[0]][-1]
+            is_dense = op.window == Window() and op.groups == len(node.inputs) == 1
+            gives_steps = op.out_channels == width and op.result.bits == 16
             return chain if is_dense and gives_steps else []
         if not isinstance(node.op, IntReshape):
             break

@@ -54,7 +54,10 @@ def test_on_a_core(group, build):
 
 @pytest.mark.parametrize("group", GROUPS)
 def test_where_int_has_16_bits(group):
-    net = cases(group, ((8, 8),) if group in ("pools", "movements") else ((16, 16),))  # as RAM allows
+    net = layer_net([group], WIDTHS[:2])
+    if group in ("pools", "movements"):  # an AVR has room for only some of these
+        net.nodes = net.nodes[:: 7 if group == "pools" else 5]
+        net.inputs = {name: net.inputs[name] for node in net.nodes for name in node.inputs}
     check(net.graph(), cores()["avr6"].family, "avr6", "gcc", inputs=inputs_for(net, 1))
 
 
