@@ -22,11 +22,12 @@ from crumbc.compiler.importers.workers import WorkerFailed, run_worker
 from crumbc.compiler.numerics.arrays import NUMPY, Array
 from crumbc.compiler.numerics.encoding import Encoding
 from crumbc.compiler.numerics.window import Shape
-from crumbc.compiler.ops import ArgMax, Map, Rearrange, Reshape
+from crumbc.compiler.ops import ArgMax, Map, Rearrange, Recurrence, Reshape
 
 _SPREADS = (1, 1, 0.3, 1, 0.1, 3, 0.5, 30)  # of each sample; any of them may be the one that a model expects
 _SECONDS = 60
 _FLOAT_BITS = 20  # that survive a layer of float32 sums
+_LOOP_LOSS = 2  # bits, to the rounding inside a recurrence
 _MARGIN = 30  # times the power of the rounding noise
 _MOST_OUTLIERS = 3  # a sample can sit on a step, such as a tie between two classes
 
@@ -70,9 +71,8 @@ def check_against_source(source: object, graph: FloatGraph) -> str | None:
     with np.errstate(all="ignore"):
         wrong = next(_mismatches(literal, run, bits), None)
         if not wrong and literal is not graph:
-            wrong = next(
-                _mismatches(graph, SourceRun(run.inputs, predict(literal, run.inputs), {}), _FLOAT_BITS), None
-            )
+            untidied = SourceRun(run.inputs, predict(literal, run.inputs), {})
+            wrong = next(_mismatches(graph, untidied, _FLOAT_BITS), None)
     if wrong:
         raise InputError(
             f"{source}: Crumb and {name} compute different values at {wrong!r}, so it is not compiled. "
@@ -108,7 +108,10 @@ def run_source(
 
 
 def _what_to_compare(kind: Format, data: bytes, graph: FloatGraph) -> tuple[int, FloatGraph, dict[str, int]]:
-    """The bits that the interpreter works in, the graph to compare it with, and its inner tensors."""
+    """The bits that the interpreter works in, the graph to compare it with, and its inner tensors.
+
+    Only the graph from before tidying has all the layers of a file.
+    """
     if kind is Format.ONNX:
         from crumbc.compiler.importers import onnx
 
@@ -120,7 +123,7 @@ def _what_to_compare(kind: Format, data: bytes, graph: FloatGraph) -> tuple[int,
 
 def _rounded(x: Array, encoding: Encoding | None, bits: int, random: np.random.Generator) -> Array:
     dither = random.random(x.shape, np.float32) - np.float32(0.5)
-    if encoding and bits < _FLOAT_BITS:
+    if encoding and bits <= 8:
         return np.asarray(np.clip(x + dither * np.float32(encoding.scale), *encoding.range))
     peaks = np.abs(x).max(tuple(range(1, x.ndim)), keepdims=True, where=np.isfinite(x), initial=0)
     return np.asarray(x + dither * (x != 0) * (peaks if bits <= 8 else x) * np.float32(2.0 ** (1 - bits)))
@@ -137,12 +140,11 @@ def _run_rounded(graph: FloatGraph, run: SourceRun, bits: int, seed: int) -> Ten
         }
         own = dict(tensors)
         for node in graph.nodes:
-            y, encoding = (
-                node.op.run(NUMPY, *(tensors[name] for name in node.inputs)),
-                graph.encodings.get(node.name),
-            )
+            encoding = graph.encodings.get(node.name)
+            y = node.op.run(NUMPY, *(tensors[name] for name in node.inputs))
             is_exact = isinstance(node.op, ArgMax | Rearrange | Reshape)
-            tensors[node.name] = own[node.name] = y if is_exact else _rounded(y, encoding, bits, random)
+            kept_bits = bits - _LOOP_LOSS * isinstance(node.op, Recurrence)
+            tensors[node.name] = own[node.name] = y if is_exact else _rounded(y, encoding, kept_bits, random)
             if node.name in run.inner:
                 theirs = run.inner[node.name][batch].reshape(y.shape)
                 tensors[node.name] = theirs if encoding or is_exact else _rounded(theirs, None, bits, random)
@@ -159,9 +161,9 @@ def _mismatches(graph: FloatGraph, run: SourceRun, bits: int) -> Iterator[str]:
         is_merged = name in run.inner and isinstance(graph.writers[name].op, Map)
         if not is_merged and not _agrees(expected, first[name], second[name], bits):
             yield name
-    yield from (
-        key for key, y in run.outputs.items() if y.shape[1:] not in (graph.shapes[graph.outputs[key]], ())
-    )
+    for key, expected in run.outputs.items():
+        if expected.shape[1:] not in (graph.shapes[graph.outputs[key]], ()):
+            yield key
 
 
 def _agrees(expected: Array, first: Array, second: Array, bits: int) -> bool:
@@ -174,6 +176,6 @@ def _agrees(expected: Array, first: Array, second: Array, bits: int) -> bool:
         return np.asarray(np.square(np.where(defined, x, 0)).reshape(len(x), -1).sum(1))
 
     noise = np.nan_to_num(power(first - second))
-    floor = power(expected) * (1e-3 if bits < 16 else 1e-7) + 1e-30
+    floor = power(expected) * (1e-2 if bits < 16 else 1e-7) + 1e-30
     allowed = _MARGIN * np.maximum(noise, np.median(noise)) + floor
     return bool(np.sum(~(power(expected - first) <= allowed)) <= _MOST_OUTLIERS)

@@ -110,9 +110,8 @@ def pad(
         return move(lambda a: np.pad(a, widths, mode), x)
     fill = np.zeros((), np.int8) if fill is None else fill.reshape(())
     padded = move(lambda a, value: np.pad(a, widths, constant_values=value), x, fill)
-    return select(
-        padded, tuple(map(slice, sizes))
-    )  # a crop may reach beyond x, into the other side's padding
+    # A crop may reach beyond x, into the other side's padding.
+    return select(padded, tuple(map(slice, sizes)))
 
 
 def gather_nd(x: Value, indices: Array, batch_axes: int = 0) -> Value:

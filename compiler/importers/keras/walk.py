@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from graphlib import TopologicalSorter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from crumbc.compiler.importers.build.builder import Builder
 from crumbc.compiler.importers.build.names import printable
+from crumbc.compiler.importers.build.order import running_order
 from crumbc.compiler.importers.build.table import Table
 from crumbc.compiler.importers.build.values import Tensor, Unsupported, Value
 from crumbc.compiler.importers.keras.files import Saved
@@ -172,18 +172,10 @@ def _run_functional(b: Builder, model: Saved, inputs: Sequence[Value | None]) ->
     results = {
         (source.layer, 0): [value] for source, value in zip(interface(model, "input"), inputs, strict=True)
     }
-    for name, number in _running_order(
+    for name, number in running_order(
         {call: list(map(key, references)) for call, references in needs.items()}
     ):
         results[name, number] = call_layer(
             b, Layer(layers[name], *_arguments(layers[name].calls[number], resolve))
         )
     return [resolve(output) for output in wanted]
-
-
-def _running_order(needs: dict[tuple[str, int], list[tuple[str, int]]]) -> list[tuple[str, int]]:
-    """The file's own order, unless a shared layer's later call is listed before its input is made."""
-    places = {call: place for place, call in enumerate(needs)}
-    if all(places.get(need, -1) < places[call] for call in needs for need in needs[call]):
-        return list(needs)
-    return [call for call in TopologicalSorter(needs).static_order() if call in needs]

@@ -10,6 +10,7 @@ import onnx
 from crumbc.compiler.importers.build import elementwise
 from crumbc.compiler.importers.build.builder import Builder
 from crumbc.compiler.importers.build.names import layer_name, printable
+from crumbc.compiler.importers.build.order import running_order
 from crumbc.compiler.importers.build.table import Table
 from crumbc.compiler.importers.build.values import Unsupported, Value, constant, integers
 from crumbc.compiler.importers.onnx.tensors import TensorReader
@@ -19,15 +20,8 @@ from crumbc.compiler.ops import X, call, clip
 TABLE: Table["Layer"] = Table()
 
 # These concern training, working precision, or a mode that is refused if it is chosen.
-_HARMLESS = {"consumed_inputs", "is_test", "momentum", "ratio", "seed", "stash_type", "storage_order"}
-_HARMLESS |= {
-    "cubic_coeff_a",
-    "exclude_outside",
-    "extrapolation_value",
-    "kernel_shape",
-    "saturate",
-    "precision",
-}
+_HARMLESS = {"consumed_inputs", "is_test", "momentum", "ratio", "seed", "saturate", "precision", "stash_type"}
+_HARMLESS |= {"cubic_coeff_a", "exclude_outside", "extrapolation_value", "kernel_shape", "storage_order"}
 _KEEP_QUANTIZATION = {"Flatten", "Identity", "MaxPool", "Reshape", "Resize", "Slice", "Split", "Squeeze"}
 _KEEP_QUANTIZATION |= {"Transpose", "Unsqueeze", "Gather", "Shape"}
 
@@ -110,11 +104,12 @@ class Layer:
 
 
 def _names_read(node: onnx.NodeProto) -> Iterator[str]:
+    """With those that its subgraphs take from outside themselves."""
     yield from node.input
     for graph in (attribute.g for attribute in node.attribute if attribute.HasField("g")):
-        yield from (output.name for output in graph.output)
-        for inner in graph.node:
-            yield from _names_read(inner)
+        own = {name for inner in graph.node for name in inner.output} | {value.name for value in graph.input}
+        read = {name for inner in graph.node for name in _names_read(inner)}
+        yield from sorted(read.union(value.name for value in graph.output) - own)
 
 
 def _name_of(node: onnx.NodeProto) -> str:
@@ -132,23 +127,24 @@ class Walk:
     tensors: TensorReader
     opset: int
     functions: dict[tuple[str, str], onnx.FunctionProto]
-    bound: Mapping[str, onnx.AttributeProto] = field(
-        default_factory=dict
-    )  # the calling node's, in a function
+    bound: Mapping[str, onnx.AttributeProto] = field(default_factory=dict)
+    """Inside a function, the attributes of the node that called it."""
 
     def run(self, graph: onnx.GraphProto, inputs: Mapping[str, Named], outer: Scope) -> list[Value | None]:
         """The graph's outputs. One is None if it depends on a refused layer of unknown result."""
-        scope = ChainMap(
-            {tensor.name: Named(self.tensors.read(tensor)) for tensor in graph.initializer}, outer
-        )
-        scope.update(inputs)
+        constants = {tensor.name: Named(self.tensors.read(tensor)) for tensor in graph.initializer}
+        scope = ChainMap(constants | dict(inputs), outer)
         return self._run_nodes(graph.node, [output.name for output in graph.output], scope)
 
     def _run_nodes(
         self, nodes: Sequence[onnx.NodeProto], outputs: Sequence[str], scope: Scope
     ) -> list[Value | None]:
+        writers = {name: place for place, node in enumerate(nodes) for name in node.output if name}
+        needs = {
+            place: [writers.get(name, -1) for name in _names_read(node)] for place, node in enumerate(nodes)
+        }
         needed, live = set(outputs), []
-        for node in reversed(nodes):
+        for node in reversed([nodes[place] for place in running_order(needs)]):
             if needed.intersection(filter(None, node.output)):
                 needed.update(_names_read(node))
                 live.append(node)
@@ -170,7 +166,8 @@ class Walk:
         kind = printable(node.op_type if node.domain in ("", "ai.onnx") else f"{node.domain}.{node.op_type}")
         layer = Layer(self, node, scope, named, attributes, set(attributes) - _HARMLESS)
         if kind in _KEEP_QUANTIZATION:
-            layer.grid, named[0] = named[0].grid if kind != "Shape" else None, Named(named[0].value)
+            layer.grid = None if kind == "Shape" else named[0].grid
+            named[0] = Named(named[0].value)
 
         def verify(outputs: Sequence[Value]) -> None:
             if layer.unread:

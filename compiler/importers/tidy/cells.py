@@ -1,4 +1,7 @@
-"""Recognises one step of an LSTM or a GRU that a file spells out in dense layers and arithmetic."""
+"""Recognises one step of an LSTM or a GRU that a file spells out in dense layers and arithmetic.
+
+A match is only a proposal: `loops` runs it against the graph before it replaces anything.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -57,20 +60,22 @@ def _terms(addresses: Addresses, vector: Array) -> Iterator[tuple[Array, ...]]:
     return permutations(operands if op.coefficients == (1, 1) else [], 2)
 
 
-def _lstm_steps(addresses: Addresses, hidden: Array) -> Iterator[Step]:
-    """hidden = o * activation(cell), where cell = f * before + i * g."""
-    for output, shown in _factors(addresses, hidden):
+def _lstm_parts(addresses: Addresses, hidden: Array) -> Iterator[tuple[list[Array], Array, Array]]:
+    """Candidates for ([i, f, g, o], before, cell) in o * activation(cell), with cell = f * before + i * g."""
+    for o, shown in _factors(addresses, hidden):
         with suppress(NoMatch):
-            activation, (cell,) = addresses.operands(shown, Map)
+            (cell,) = addresses.operands(shown, Map)[1]
             for kept, admitted in _terms(addresses, cell):
                 for (f, before), (i, g) in product(_factors(addresses, kept), _factors(addresses, admitted)):
-                    with suppress(NoMatch):
-                        functions, gates = zip(
-                            *(function_of_linear(addresses, x) for x in (i, f, g, output)), strict=True
-                        )
-                        if functions == (functions[3], functions[3], activation.expression, functions[3]):
-                            form = Form("lstm", functions[3], activation.expression)
-                            yield Step(form, stacked(list(gates)), hidden, before, cell)
+                    yield [i, f, g, o], before, cell
+
+
+def _lstm_steps(addresses: Addresses, hidden: Array) -> Iterator[Step]:
+    for vectors, before, cell in _lstm_parts(addresses, hidden):
+        with suppress(NoMatch):
+            (i, f, g, o), gates = zip(*(function_of_linear(addresses, x) for x in vectors), strict=True)
+            if i == f == o:
+                yield Step(Form("lstm", o, g), stacked(list(gates)), hidden, before, cell)
 
 
 def _gru_blends(addresses: Addresses, hidden: Array) -> Iterator[tuple[Array, Array, Array]]:

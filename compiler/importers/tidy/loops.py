@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
+from math import prod
 
 import numpy as np
 
@@ -67,10 +68,9 @@ def find_loops(graph: FloatGraph) -> dict[str, Substitute]:
 def _runs(addresses: Addresses) -> list[list[Step]]:
     runs: dict[bytes, list[Step]] = {}  # by the state after their last step
     for node in addresses.graph.nodes:
-        is_candidate = (
-            isinstance(node.op, Add | Multiply) and np.prod(addresses.graph.shapes[node.name]) <= _MOST_UNITS
-        )
-        if is_candidate and (step := find_step(addresses, addresses.of(node.name))):
+        if not isinstance(node.op, Add | Multiply) or prod(addresses.graph.shapes[node.name]) > _MOST_UNITS:
+            continue
+        if step := find_step(addresses, addresses.of(node.name)):
             run = runs.get(step.before.tobytes(), [])
             if run and run[0].form == step.form and np.array_equal(run[0].gates.matrix, step.gates.matrix):
                 step = replace(step, gates=replace(step.gates, matrix=run[0].gates.matrix))  # held once
@@ -91,10 +91,8 @@ def _rolled(run: list[Step]) -> _Loop:
     if form.cell == "gru":
         hidden_bias[3 * units :] = bias[3 * units :]
         from_input = np.s_[2 * units : 3 * units]
-        hidden_weights, hidden_bias = (
-            np.delete(hidden_weights, from_input, 0),
-            np.delete(hidden_bias, from_input),
-        )
+        hidden_weights = np.delete(hidden_weights, from_input, 0)
+        hidden_bias = np.delete(hidden_bias, from_input)
         weights, bias = weights[: 3 * units], bias[: 3 * units]
     else:
         initial, results = [*initial, run[0].before], [*results, run[-1].after]
@@ -139,11 +137,11 @@ def _substitutes(addresses: Addresses, loop: _Loop) -> dict[str, Substitute]:
     """One that no node stands for runs the loop, and each of the steps' results is a row of it."""
     sources = addresses.tensors(np.concatenate([*loop.inputs, *loop.initial]))
     listed = np.concatenate(
-        [addresses.starts[name] + np.arange(np.prod(addresses.graph.shapes[name])) for name in sources]
+        [addresses.starts[name] + np.arange(prod(addresses.graph.shapes[name])) for name in sources]
     )
     names = [addresses.writer(vector)[0] for vector in loop.results]
     shapes = [addresses.graph.shapes[name] for name in names]
-    if any(np.prod(shape) != loop.op.units for shape in shapes):
+    if any(prod(shape) != loop.op.units for shape in shapes):
         raise NoMatch
     reverse = bool(loop.inputs[0][0] > loop.inputs[-1][0])  # lets it read its input where it lies
     direction = -1 if reverse else 1

@@ -1,11 +1,12 @@
 """Builds a graph again, with some of its nodes made in another way."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from crumbc.compiler.graph import FloatGraph, Node
 from crumbc.compiler.importers.build import moves
 from crumbc.compiler.importers.build.builder import Builder
+from crumbc.compiler.importers.build.order import running_order
 from crumbc.compiler.importers.build.values import Value
 from crumbc.compiler.ops import Op, Rearrange, Reshape
 
@@ -26,7 +27,7 @@ def rebuild(graph: FloatGraph, substitutes: Mapping[str, Substitute]) -> FloatGr
     needed = _needed(graph, makers)
     states = {name: b.state(name, state.initial) for name, state in graph.states.items() if name in needed}
     values.update(states)
-    for name in _running_order([name for name in graph.writers if name in needed], makers):
+    for name in running_order({name: maker.inputs for name, maker in makers.items() if name in needed}):
         b.layer = name
         values[name] = makers[name].build(b, *(values[source] for source in makers[name].inputs))
     for name, encoding in graph.encodings.items():
@@ -67,15 +68,3 @@ def _needed(graph: FloatGraph, makers: Mapping[str, Substitute] | Mapping[str, N
             needed.add(name)
             pending += makers[name].inputs if name in makers else [graph.states[name].update]
     return needed
-
-
-def _running_order(names: list[str], makers: Mapping[str, Substitute]) -> Iterator[str]:
-    """The given order, but for what a substitute needs sooner."""
-    done, pending = set(), names[::-1]
-    while pending:
-        waiting = [name for name in makers[pending[-1]].inputs if name in makers and name not in done]
-        if waiting:
-            pending += waiting[::-1]
-        elif (name := pending.pop()) not in done:
-            done.add(name)
-            yield name

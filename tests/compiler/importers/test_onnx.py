@@ -193,6 +193,13 @@ def test_an_open_size_that_is_no_batch_needs_an_input_shape(axes, tmp_path):
     assert import_model(path, (7, 1, 3)).inputs == {"x": (7, 1, 3)}
 
 
+def test_nodes_may_come_in_any_order_but_not_in_a_circle(tmp_path):
+    text = "(float[4] x) => (float[4] y) { y = Add(x, h)  h = Softmax(%s) }"
+    imported(write_onnx(tmp_path / "m.onnx", text % "x"))
+    with pytest.raises(InputError, match="depends on its own output"):
+        import_model(write_onnx(tmp_path / "m.onnx", text % "y"))
+
+
 def test_functions_are_inlined(tmp_path):
     model = onnx.parser.parse_model("""
         <ir_version: 10, opset_import: ["": 17, "local": 1]>

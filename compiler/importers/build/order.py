@@ -1,0 +1,21 @@
+"""Puts layers in an order in which they can run. Files mostly have one already."""
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from typing import TypeVar
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+def running_order(needs: Mapping[Key, Iterable[Key]]) -> Iterator[Key]:
+    """The keys in their own order, but for those that an earlier one needs. Other needs count as met."""
+    done, waiting, pending = set[Key](), set[Key](), list(needs)[::-1]
+    while pending:
+        key = pending[-1]
+        if missing := [need for need in needs[key] if need in needs and need not in done]:
+            if key in waiting:
+                raise ValueError("a layer depends on its own output")
+            waiting.add(key)
+            pending += missing[::-1]
+        elif pending.pop() not in done:
+            done.add(key)
+            yield key
