@@ -114,6 +114,11 @@ class Call:
     fresh: tuple[Buffer, ...] = ()
     """Those whose earlier contents it has no use for."""
 
+    @property
+    def inner_calls(self) -> "list[Call]":
+        """Those that its routines make."""
+        return [call for value in walk(self.record) if isinstance(value, Routine) for call in value.calls]
+
     @cached_property
     def buffers(self) -> list[Buffer]:
         return list(dict.fromkeys(value.buffer for value in walk(self.record) if isinstance(value, At)))

@@ -101,6 +101,7 @@ class IntRecurrence(Looping, IntOp):
     final: tuple[Rescale, ...]  # from those to the output
     projection: IntConv | None = None
     """The dense layer in front, where lowering has made it part of each step."""
+    projection_name: str = ""
 
     @property
     def units(self) -> int:

@@ -24,7 +24,8 @@ def fuse_projections(graph: IntGraph) -> IntGraph:
             dense, steps = chain[-1], f"{node.name}/steps"
             assert isinstance(dense.op, IntConv)
             shape = (*graph.shapes[node.inputs[0]][:-1], dense.op.in_channels)
-            loop = Node(node.name, replace(node.op, projection=dense.op), (steps, *node.inputs[1:]))
+            fused = replace(node.op, projection=dense.op, projection_name=dense.name)
+            loop = Node(node.name, fused, (steps, *node.inputs[1:]))
             nodes |= {link.name: [] for link in chain}
             nodes[node.name] = [Node(steps, IntReshape(shape), dense.inputs), loop]
             encodings[steps] = dense.op.source
@@ -57,7 +58,7 @@ def lower(site: Site) -> list[Call] | None:
     operand = Operand.new((op.units,), op.product.source)
     steps = _Steps(site)
     if op.projection:
-        projected = steps.add(op.projection, op.projection.result, step)
+        projected = steps.add(op.projection, op.projection.result, step, op.projection_name)
     elif source.encoding.bits == 8:
         wide = replace(source.encoding, bits=16)
         projected = steps.add(IntAffine(np.array(1), np.array(0), 0, wide), wide, step)
@@ -105,11 +106,10 @@ class _Steps:
         self._calls: list[Call] = []
         self._scratch: defaultdict[int, Buffer] = defaultdict(lambda: Buffer(0))
 
-    def add(self, op: IntOp, result: Encoding, source: Operand) -> Operand:
+    def add(self, op: IntOp, result: Encoding, source: Operand, name: str = "") -> Operand:
         output = Operand.new(op.shape(source.shape), result)
-        calls = self._site.with_node(
-            replace(self._site.node, op=op, inputs=self._site.node.inputs[:1]), (source,), output
-        ).lower()
+        node = Node(name or self._site.node.name, op, self._site.node.inputs[:1])
+        calls = self._site.with_node(node, (source,), output).lower()
         scratch = {buffer: None for call in calls for buffer in call.buffers if buffer not in call.tensors}
         for rank, buffer in enumerate(sorted(scratch, key=lambda buffer: -buffer.size)):
             buffer.within = self._scratch[rank].at()
