@@ -25,12 +25,14 @@
 
 #ifdef __GNUC__
 #define CRUMB_NOINLINE __attribute__((noinline))
+#define CRUMB_COLD __attribute__((cold, noinline)) /* seldom runs, so make it small */
 /* Hides a variable's value from the optimizer, which then cannot turn its loop into a library call. */
 #define CRUMB_PIN(variable) __asm__ volatile("" : "+r"(variable))
 /* Has three values loaded one straight after another, which is faster on a Cortex-M. */
 #define CRUMB_LOADED(a, b, c) __asm__ volatile("" : : "r"(a), "r"(b), "r"(c))
 #else
 #define CRUMB_NOINLINE
+#define CRUMB_COLD
 #define CRUMB_PIN(variable) ((void)0)
 #define CRUMB_LOADED(a, b, c) ((void)0)
 #endif

@@ -32,83 +32,93 @@ CRUMB_INLINE uint32_t inner_places(int32_t size, int32_t kernel, int32_t dilatio
     return places > 0 ? (uint32_t)places : 0;
 }
 
-/* ---- A word at a time ---- */
+CRUMB_INLINE uint32_t least(uint32_t a, uint32_t b) { return a < b ? a : b; }
 
-CRUMB_INLINE uint32_t widen_word(crumb_quad *quad, unsigned p, uint32_t word, uint32_t load)
+CRUMB_INLINE uint32_t greatest_load(const crumb_quad *quad)
 {
-    quad->pair[0][p] = crumb_even_bytes(word);
-    quad->pair[1][p] = crumb_odd_bytes(word);
-    return quad->load[p] = crumb_add_distances(load, word, 0);
+    uint32_t load = quad->load[0] > quad->load[1] ? quad->load[0] : quad->load[1];
+    return load > quad->load[2] ? load : quad->load[2];
 }
 
-/* Fills the quads up to `end` from three runs of inputs, and continues their loads. */
-CRUMB_INLINE void widen(crumb_quad *quad, const crumb_quad *end, const uint8_t *a, const uint8_t *b,
-                        const uint8_t *c, uint32_t loads[CRUMB_TILE_PIXELS])
+/* The corners of a tile of `pixels` pixels; the missing ones repeat the first. Returns the corner after them.
+ */
+CRUMB_INLINE corner place_tile(const crumb_geometry *shape, corner next, uint32_t pixels, corner *at)
 {
     CRUMB_ROLLED
-    do {
-        uint32_t first = *(const crumb_word *)a, second = *(const crumb_word *)b,
-                 third = *(const crumb_word *)c;
-        a += 4, b += 4, c += 4;
-        CRUMB_LOADED(first, second, third);
-        loads[0] = widen_word(quad, 0, first, loads[0]);
-        loads[1] = widen_word(quad, 1, second, loads[1]);
-        loads[2] = widen_word(quad, 2, third, loads[2]);
-        quad++;
-        CRUMB_PIN(quad);
-    } while (quad != end);
+    for (uint32_t p = 0; p < CRUMB_TILE_PIXELS; p++) {
+        at[p] = p < pixels ? next : at[0];
+        next = next_corner(shape, next);
+    }
+    return next;
 }
+
+/* How many tiles from `at` on, in its row, lie wholly inside the image. The row's last pixel is left out, so
+ * that the corner after them is in the same row. */
+CRUMB_INLINE uint32_t inner_tiles(const crumb_geometry *shape, corner at, uint32_t rows, uint32_t columns)
+{
+    if ((uint32_t)at.top >= rows || (uint32_t)at.left >= columns)
+        return 0;
+    return (columns - 1 - (uint32_t)at.left) / (CRUMB_TILE_PIXELS * (uint32_t)shape->stride_w);
+}
+
+/* ---- A word at a time ---- */
 
 CRUMB_SHARED void crumb_walk_pixels(crumb_conv_run *run)
 {
-    const crumb_geometry *shape = &run->layer->shape;
-    const uint8_t *in = run->in;
-    uint32_t first = 0, left = (uint32_t)shape->out_h * shape->out_w;
+    const crumb_conv_dual_layer *layer = run->layer;
+    uint32_t left = (uint32_t)layer->shape.out_h * layer->shape.out_w, done = 0;
 
     CRUMB_ROLLED
-    for (; left; left -= 3, in += 3 * shape->in_c, first += 3u * shape->out_c) {
-        const uint8_t *second = in + shape->in_c, *third = second + shape->in_c;
-        uint32_t loads[CRUMB_TILE_PIXELS] = {0, 0, 0};
-
-        if (CRUMB_RARELY(left < 3))
-            third = in, second = left == 2 ? second : in;
-        widen(run->quads, run->quads + run->layer->quads, in, second, third, loads);
-        if (CRUMB_RARELY(left < 3)) {
-            crumb_run_tile(run, first, left);
-            return;
-        }
-        if (CRUMB_RARELY(loads[0] >= run->quick || loads[1] >= run->quick || loads[2] >= run->quick))
-            crumb_run_tile(run, first, 3);
-        else
-            crumb_finish_tile(run, first, loads[0], loads[1], loads[2]);
+    for (uint32_t tiles = layer->room / layer->quads; left;) {
+        if (CRUMB_RARELY(left < CRUMB_TILE_PIXELS * tiles))
+            tiles = left < CRUMB_TILE_PIXELS ? 1 : left / CRUMB_TILE_PIXELS;
+        uint32_t pixels = least(CRUMB_TILE_PIXELS * tiles, left);
+        uint32_t load =
+            crumb_quads_from_pixels(run->quads, run->in + done * layer->depth, layer->depth, tiles);
+        crumb_run_tiles(run, done * layer->width, pixels, load);
+        done += pixels, left -= pixels;
     }
 }
 
-/* The pixel under a tap, or the padding. */
-CRUMB_INLINE const uint8_t *source_of(const crumb_conv_run *run, corner at, int32_t down, int32_t across)
+/* The list of runs is followed by the padding. */
+CRUMB_INLINE crumb_word *padding_of(const crumb_conv_run *run)
 {
-    const crumb_geometry *shape = &run->layer->shape;
-    int32_t y = at.top + down, x = at.left + across;
-
-    if (CRUMB_RARELY((uint32_t)y >= shape->in_h || (uint32_t)x >= shape->in_w))
-        return (const uint8_t *)run->spare;
-    return run->in + offset_of(shape, y, x);
+    return run->spare + CRUMB_TILE_PIXELS * run->layer->shape.kernel_h * run->layer->shape.kernel_w;
 }
 
-/* Widens three windows, `taps` pixels of a row at a time. */
-static CRUMB_NOINLINE void widen_windows(const crumb_conv_run *run, const corner *at, uint32_t taps)
+static CRUMB_COLD void fill_padding(const crumb_conv_run *run)
 {
-    const crumb_geometry *shape = &run->layer->shape;
-    crumb_quad *quad = run->quads;
-    uint32_t loads[CRUMB_TILE_PIXELS] = {0, 0, 0}, quads = taps * run->layer->depth / 4;
+    crumb_word *padding = padding_of(run);
 
     CRUMB_ROLLED
-    for (int32_t ky = 0; ky < shape->kernel_h; ky++) {
+    for (uint32_t i = run->layer->shape.kernel_w * (run->layer->depth / 4u); i--;) {
+        padding[i] = run->layer->in_zero * 0x01010101u;
+        CRUMB_PIN(i);
+    }
+}
+
+/* Lists where `rows` by `columns` taps from each corner start, as distances from the input. */
+static CRUMB_NOINLINE void list_runs(const crumb_conv_run *run, const corner *at, uint32_t rows,
+                                     uint32_t columns, crumb_runs *runs)
+{
+    const crumb_geometry *shape = &run->layer->shape;
+    uint32_t padding = (uint32_t)((const uint8_t *)padding_of(run) - run->in),
+             pitch = CRUMB_TILE_PIXELS * columns;
+    crumb_word *entry = run->spare, *end = entry + rows * pitch;
+    uint32_t height = shape->in_h, down = shape->dilation_h, step = down * shape->in_w * shape->in_c;
+
+    runs->list = entry;
+    runs->list_end = end;
+    CRUMB_ROLLED
+    for (int32_t across = 0; columns; columns--, across += shape->dilation_w) {
         CRUMB_ROLLED
-        for (int32_t kx = 0; kx < shape->kernel_w; kx += (int32_t)taps, quad += quads) {
-            int32_t down = ky * shape->dilation_h, across = kx * shape->dilation_w;
-            widen(quad, quad + quads, source_of(run, at[0], down, across),
-                  source_of(run, at[1], down, across), source_of(run, at[2], down, across), loads);
+        for (const corner *pixel = at; pixel != at + CRUMB_TILE_PIXELS; pixel++, entry++) {
+            int32_t x = pixel->left + across;
+            uint32_t y = (uint32_t)pixel->top, offset = (uint32_t)offset_of(shape, pixel->top, x);
+            uint32_t inner = (uint32_t)x < shape->in_w ? height : 0;
+            CRUMB_ROLLED
+            for (uint32_t i = 0; i < rows * pitch; i += pitch, y += down, offset += step)
+                entry[i] = y < inner ? offset : padding;
         }
     }
 }
@@ -117,40 +127,150 @@ CRUMB_SHARED void crumb_walk_words(crumb_conv_run *run)
 {
     const crumb_conv_dual_layer *layer = run->layer;
     const crumb_geometry *shape = &layer->shape;
+    const crumb_quad *last = run->job.end - 1 - layer->unfilled;
     int rows_are_runs = shape->dilation_w == 1 && layer->depth == shape->in_c;
-    uint32_t columns = rows_are_runs ? inner_places(shape->in_w, shape->kernel_w, 1) : 0;
+    uint32_t rows = inner_places(shape->in_h, shape->kernel_h, shape->dilation_h);
+    uint32_t columns = inner_places(shape->in_w, shape->kernel_w, shape->dilation_w);
     uint32_t first = 0, left = (uint32_t)shape->out_h * shape->out_w;
     corner next = first_corner(shape), at[CRUMB_TILE_PIXELS];
+    crumb_runs runs;
 
-    CRUMB_ROLLED
-    for (uint32_t i = shape->kernel_w * (layer->depth / 4u); i--;) {
-        run->spare[i] = layer->in_zero * 0x01010101u;
-        CRUMB_PIN(i);
-    }
+    fill_padding(run);
     CRUMB_ROLLED
     do {
-        uint32_t count = left < 3 ? left : 3, taps = shape->kernel_w;
-        CRUMB_ROLLED
-        for (uint32_t p = 0; p < CRUMB_TILE_PIXELS; p++) {
-            at[p] = p < count ? next : at[0];
-            taps = (uint32_t)at[p].left < columns ? taps : 1;
-            next = next_corner(shape, next);
+        /* One list serves a row's inner tiles. */
+        uint32_t tiles = inner_tiles(shape, next, rows, columns), pixels = least(left, CRUMB_TILE_PIXELS);
+        const uint8_t *base = run->in;
+
+        next = place_tile(shape, next, pixels, at);
+        int whole_rows = rows_are_runs && (uint32_t)at[0].left < columns && (uint32_t)at[1].left < columns &&
+                         (uint32_t)at[2].left < columns;
+        runs.quads = (whole_rows ? shape->kernel_w : 1u) * layer->depth / 4;
+        list_runs(run, at, shape->kernel_h, whole_rows ? 1 : shape->kernel_w, &runs);
+        for (;; base += CRUMB_TILE_PIXELS * shape->stride_w * shape->in_c) {
+            crumb_quads_from_runs(run->quads, base, &runs);
+            crumb_run_tiles(run, first, pixels, greatest_load(last));
+            first += CRUMB_TILE_PIXELS * (uint32_t)shape->out_c, left -= pixels;
+            if (tiles-- <= 1)
+                break;
+            next.left += CRUMB_TILE_PIXELS * shape->stride_w;
         }
-        widen_windows(run, at, taps);
-        crumb_run_tile(run, first, count);
-        first += 3u * shape->out_c, left -= count;
     } while (left);
+}
+
+/* Sets the pixels' loads at a step from its five columns'. They go in the older quad, which no later tile
+ * needs. */
+CRUMB_INLINE void add_columns(crumb_quad *step, const uint32_t *older, const uint32_t *newer)
+{
+    uint32_t middle = older[2] + newer[0], first = older[1] + middle, after = newer[1];
+
+    step[1].load[2] = newer[0] + after + newer[2];
+    step[1].load[1] = middle + after;
+    step[1].load[0] = first;
+}
+
+/* Counts the pixels' loads at every step before `last`. */
+static CRUMB_COLD void count_steps(crumb_quad *step, const crumb_quad *last)
+{
+    uint32_t columns[2 * CRUMB_TILE_PIXELS];
+
+    CRUMB_ROLLED
+    for (int first = 1; step != last; step += 2, first = 0) {
+        CRUMB_ROLLED
+        for (uint32_t i = 0; i < 2 * CRUMB_TILE_PIXELS; i++) {
+            const crumb_quad *quad = step + (i < CRUMB_TILE_PIXELS);
+            uint32_t p = i < CRUMB_TILE_PIXELS ? i : i - CRUMB_TILE_PIXELS;
+            columns[i] = crumb_add_products(first ? 0 : columns[i], quad->pair[0][p] + quad->pair[1][p],
+                                            crumb_twice(1));
+        }
+        add_columns(step, columns, columns + CRUMB_TILE_PIXELS);
+    }
+}
+
+/* Computes `pixels` pixels of a row, whose windows have `rows` rows from `start` on.
+ *
+ * Each tile adds three columns. It writes them one quad lower than the tile before did, which leaves that
+ * one's columns just where the kernel looks for them. */
+static CRUMB_NOINLINE void run_strip(crumb_conv_run *run, corner start, uint32_t rows, uint32_t first,
+                                     int32_t pixels)
+{
+    const crumb_conv_dual_layer *layer = run->layer;
+    const crumb_geometry *shape = &layer->shape;
+    crumb_quad *quads = run->quads + layer->room - layer->quads;
+    int inner_rows = start.top >= 0 && (uint32_t)start.top + (rows - 1) * shape->dilation_h < shape->in_h;
+    const uint8_t *base = 0; /* of the list, if that is all inside the image */
+    crumb_runs runs;
+
+    runs.quads = layer->depth / 4u;
+    CRUMB_ROLLED
+    for (int32_t done = -CRUMB_TILE_PIXELS; done < pixels; done += CRUMB_TILE_PIXELS, quads--) {
+        int32_t x = start.left + done + 2;
+        int inner = inner_rows && x >= 0 && x + 2 < shape->in_w;
+
+        if (inner && base) {
+            base += CRUMB_TILE_PIXELS * shape->in_c;
+        } else {
+            corner at[CRUMB_TILE_PIXELS] = {{start.top, x}, {start.top, x + 1}, {start.top, x + 2}};
+            list_runs(run, at, rows, 1, &runs);
+            base = run->in;
+        }
+        crumb_alternate_quads_from_runs(quads, base, &runs);
+        base = inner ? base : 0;
+        if (done < 0)
+            continue;
+
+        crumb_quad *end = quads + 2 * rows * runs.quads;
+        add_columns(end - 2, end[-1].load, end[-2].load);
+        uint32_t load = greatest_load(end - 1);
+        if (CRUMB_RARELY(load > layer->limit) || !CRUMB_SHORTCUTS)
+            count_steps(quads, end - 2);
+        run->job.inputs = quads;
+        run->job.end = end;
+        crumb_run_tiles(run, first + (uint32_t)done * shape->out_c,
+                        least((uint32_t)(pixels - done), CRUMB_TILE_PIXELS), load);
+    }
+}
+
+CRUMB_SHARED void crumb_walk_strips(crumb_conv_run *run)
+{
+    const crumb_conv_dual_layer *layer = run->layer;
+    const crumb_geometry *shape = &layer->shape;
+    const crumb_word *weights = run->job.weights;
+    uint32_t longest = CRUMB_TILE_PIXELS * (uint32_t)(layer->room - layer->quads),
+             row_bytes = 3u * layer->depth;
+
+    fill_padding(run);
+    CRUMB_ROLLED
+    for (uint32_t y = 0; y < shape->out_h; y++) {
+        corner start = {(int32_t)(y * shape->stride_h) - shape->pad_top, 0};
+        uint32_t rows = shape->kernel_h, above = 0;
+
+        /* Rows of padding that holds 0 add nothing. The lowering sees that some row is left. */
+        if (!layer->in_zero) {
+            above = start.top < 0 ? (uint32_t)-start.top : 0;
+            start.top += (int32_t)above;
+            rows = least(rows - above, (uint32_t)(shape->in_h - start.top));
+        }
+        run->job.weights = weights + above * row_bytes / 4;
+        run->job.skip = (shape->kernel_h - rows) * row_bytes;
+        CRUMB_ROLLED
+        for (uint32_t x = 0; x < shape->out_w; x += longest) {
+            start.left = (int32_t)x - shape->pad_left;
+            run_strip(run, start, rows, (y * shape->out_w + x) * shape->out_c,
+                      (int32_t)least(shape->out_w - x, longest));
+        }
+    }
 }
 
 /* ---- A byte at a time ---- */
 
-static void list_taps(const crumb_conv_dual_layer *layer, crumb_tap *taps)
+static CRUMB_COLD void list_taps(const crumb_conv_dual_layer *layer, crumb_tap *taps, uint32_t count)
 {
     const crumb_geometry *shape = &layer->shape;
     int32_t ky = 0, kx = 0, c = 0;
 
     CRUMB_ROLLED
-    for (uint32_t i = 0; i < 4u * layer->quads; i++) {
+    for (uint32_t i = 0; i < count; i++) {
         int repeat = ky == shape->kernel_h;
         taps[i].from =
             (uint16_t)(repeat ? 0 : offset_of(shape, ky * shape->dilation_h, kx * shape->dilation_w) + c);
@@ -168,7 +288,7 @@ CRUMB_INLINE int32_t taps_before(int32_t edge, int32_t start, int32_t kernel, in
 }
 
 /* Gathers pixel p of the tile, whose window touches the padding. */
-static CRUMB_NOINLINE void gather_edge(const crumb_conv_run *run, corner at, uint32_t p)
+static CRUMB_NOINLINE void gather_edge(const crumb_conv_run *run, corner at, uint32_t p, uint32_t quads)
 {
     const crumb_conv_dual_layer *layer = run->layer;
     const crumb_geometry *shape = &layer->shape;
@@ -177,12 +297,12 @@ static CRUMB_NOINLINE void gather_edge(const crumb_conv_run *run, corner at, uin
             left = taps_before(0, at.left, shape->kernel_w, shape->dilation_w),
             length =
                 (taps_before(shape->in_w, at.left, shape->kernel_w, shape->dilation_w) - left) * layer->depth;
-    uint32_t sum = layer->in_zero * (4u * layer->quads - (uint32_t)(rows * length));
+    uint32_t sum = layer->in_zero * (4 * quads - layer->repeats - (uint32_t)(rows * length));
     int32_t row = (top * shape->kernel_w + left) * layer->depth, pitch = shape->kernel_w * layer->depth;
     int32_t origin = offset_of(shape, at.top, at.left);
     const uint8_t *in = run->in;
     uint8_t *to = (uint8_t *)run->quads + 4 * p;
-    crumb_quad *quad = run->quads, *end = quad + layer->quads;
+    crumb_quad *quad = run->quads, *end = quad + quads;
 
     CRUMB_ROLLED
     for (uint32_t padding = crumb_twice(layer->in_zero); quad != end; quad++)
@@ -201,28 +321,28 @@ static CRUMB_NOINLINE void gather_edge(const crumb_conv_run *run, corner at, uin
 }
 
 /* Gathers a tile of any kind, and returns the corner that follows it. */
-static CRUMB_NOINLINE corner gather_tile(const crumb_conv_run *run, corner next, uint32_t count,
-                                         uint32_t rows, uint32_t columns)
+static CRUMB_NOINLINE corner gather_tile(const crumb_conv_run *run, crumb_taps_job *job, corner next,
+                                         uint32_t pixels)
 {
     const crumb_geometry *shape = &run->layer->shape;
-    const uint8_t *sources[CRUMB_TILE_PIXELS];
+    uint32_t rows = inner_places(shape->in_h, shape->kernel_h, shape->dilation_h), edges = 0;
+    uint32_t columns = inner_places(shape->in_w, shape->kernel_w, shape->dilation_w);
     corner at[CRUMB_TILE_PIXELS];
-    uint32_t edges = 0;
 
+    next = place_tile(shape, next, pixels, at);
     CRUMB_ROLLED
     for (uint32_t p = 0; p < CRUMB_TILE_PIXELS; p++) {
-        at[p] = p < count ? next : at[0];
         int inner = (uint32_t)at[p].top < rows && (uint32_t)at[p].left < columns;
-        sources[p] = run->in + (inner ? offset_of(shape, at[p].top, at[p].left) : 0);
+        job->corners[p] = run->in + (inner ? offset_of(shape, at[p].top, at[p].left) : 0);
         edges |= (uint32_t)!inner << p;
-        next = next_corner(shape, next);
     }
+    job->tiles = 1;
     if (edges != 7)
-        crumb_gather(run->quads, run->quads + run->layer->quads, (const crumb_tap *)run->spare, sources);
+        crumb_quads_from_taps(job);
     CRUMB_ROLLED
     for (uint32_t p = 0; edges; p++, edges >>= 1)
         if (edges & 1)
-            gather_edge(run, at[p], p);
+            gather_edge(run, at[p], p, job->tile_quads);
     return next;
 }
 
@@ -230,34 +350,36 @@ CRUMB_SHARED void crumb_walk_bytes(crumb_conv_run *run)
 {
     const crumb_conv_dual_layer *layer = run->layer;
     const crumb_geometry *shape = &layer->shape;
-    const crumb_quad *last = run->quads + layer->quads - 1;
     uint32_t rows = inner_places(shape->in_h, shape->kernel_h, shape->dilation_h);
     uint32_t columns = inner_places(shape->in_w, shape->kernel_w, shape->dilation_w);
-    uint32_t first = 0, left = (uint32_t)shape->out_h * shape->out_w;
+    uint32_t done = 0, count = (uint32_t)shape->out_h * shape->out_w,
+             step = (uint32_t)shape->stride_w * shape->in_c;
+    uint32_t most = layer->room / layer->quads;
     corner next = first_corner(shape);
+    crumb_taps_job job;
 
-    list_taps(layer, (crumb_tap *)run->spare);
+    job.quads = run->quads;
+    job.taps = (const crumb_tap *)run->spare;
+    job.tile_quads = (uint32_t)layer->quads - layer->unfilled;
+    job.repeats = layer->repeats;
+    job.advance = CRUMB_TILE_PIXELS * step;
+    list_taps(layer, (crumb_tap *)run->spare, 4 * job.tile_quads);
     CRUMB_ROLLED
     do {
-        uint32_t count = left < 3 ? left : 3;
-        /* Most tiles lie inside the image, and so does the pixel after them in their row. */
-        if ((uint32_t)next.top < rows && next.left >= 0 &&
-            (uint32_t)(next.left + 3 * shape->stride_w) < columns) {
-            const uint8_t *sources[CRUMB_TILE_PIXELS];
-            sources[0] = run->in + offset_of(shape, next.top, next.left);
-            sources[1] = sources[0] + shape->stride_w * shape->in_c;
-            sources[2] = sources[1] + shape->stride_w * shape->in_c;
-            next.left += 3 * shape->stride_w;
-            crumb_gather(run->quads, last + 1, (const crumb_tap *)run->spare, sources);
+        job.tiles = least(inner_tiles(shape, next, rows, columns), most);
+        uint32_t pixels = CRUMB_TILE_PIXELS * job.tiles;
+        if (pixels) {
+            job.corners[0] = run->in + offset_of(shape, next.top, next.left);
+            job.corners[1] = job.corners[0] + step;
+            job.corners[2] = job.corners[1] + step;
+            next.left += (int32_t)(pixels * shape->stride_w);
+            crumb_quads_from_taps(&job);
         } else {
-            next = gather_tile(run, next, count, rows, columns);
+            pixels = least(count - done, CRUMB_TILE_PIXELS);
+            next = gather_tile(run, &job, next, pixels);
         }
-        if (run->quick == ~0u && count == 3)
-            crumb_finish_tile(run, first, crumb_window_sum(layer, last, 0, last->load[0]),
-                              crumb_window_sum(layer, last, 1, last->load[1]),
-                              crumb_window_sum(layer, last, 2, last->load[2]));
-        else
-            crumb_run_tile(run, first, count);
-        first += 3u * shape->out_c, left -= count;
-    } while (left);
+        /* Layers with a limit are centred, which counts their loads. */
+        crumb_run_tiles(run, done * shape->out_c, pixels, 0);
+        done += pixels;
+    } while (done != count);
 }

@@ -1,144 +1,142 @@
 #include "crumb_dense_dual.h"
 
 #define SHORTEST_CHUNK 3 /* quads; it is faster to run the lanes apart than in shorter chunks */
-#define QUADS_APART 16   /* how far they are then run apart */
+#define QUADS_APART 16   /* how many are then run apart */
 
 typedef struct {
     crumb_row_job job;
     const crumb_dense_dual_layer *layer;
-    const crumb_word *in;
-    uint32_t quads;     /* of the input that can matter */
-    uint32_t last_mask; /* the bytes of the last of them that are inputs */
-    uint32_t sum;       /* of the inputs so far, less their centre */
+    uint8_t *arena;
+    uint32_t inputs; /* the sum of those so far, less their centre */
+    uint32_t starts; /* what the low lanes' sums hold beside their products */
 } dense_run;
 
-/* Widens as many of the quads from `first` as make one chunk, at most `count`, and aims the job at them.
- * Returns how many that is. The job's start covers all that inputs below the centre can take from a lane. */
-static CRUMB_NOINLINE uint32_t widen(dense_run *run, uint32_t first, uint32_t count, uint32_t limit,
-                                     uint32_t *sum)
+/* Lists at most `most` quads, from number `first` on, as long as their load is within the limit. Returns the
+ * number of the first that it did not take. The job's start covers all that inputs below the centre can take
+ * from a lane. */
+static CRUMB_NOINLINE uint32_t list_chunk(dense_run *run, uint32_t first, uint32_t most, uint32_t limit,
+                                          uint32_t *inputs)
 {
     const crumb_dense_dual_layer *layer = run->layer;
-    const crumb_word *in = run->in + first, *end = in + count, *last = run->in + run->quads - 1;
-    crumb_word *pairs = (crumb_word *)run->job.inputs;
-    uint32_t centre = layer->centre * 0x01010101u, halves = crumb_even_bytes(centre), load = 0, total = 0;
+    const crumb_word *in = (const crumb_word *)(run->arena + layer->in);
+    crumb_row_quad *list = (crumb_row_quad *)run->job.inputs, *quad = list;
+    uint32_t centre = layer->centre * 0x01010101u, halves = crumb_even_bytes(centre), load = 0, sum = 0;
+    uint32_t quad_bytes = 2 * crumb_operand_bytes(layer->bits), last = (layer->inputs - 1u) / 4;
 
     CRUMB_ROLLED
     do {
-        uint32_t word = *in;
-        if (CRUMB_RARELY(in == last))
-            word = (word & run->last_mask) | (centre & ~run->last_mask);
+        uint32_t word = in[first];
+        if (CRUMB_RARELY(first == last)) {
+            uint32_t spare = ~(~0u >> (0u - layer->inputs) % 4 * 8);
+            word ^= (word ^ centre) & spare;
+        } else if (CRUMB_SHORTCUTS && word == centre) {
+            continue;
+        }
         uint32_t more = crumb_add_distances(load, word, centre);
-        if (CRUMB_RARELY(more > limit))
+        if (CRUMB_RARELY(more > limit || !most--))
             break;
         load = more;
-        total = crumb_add_distances(total, word, 0);
-        *pairs++ = crumb_subtract_halves(crumb_even_bytes(word), halves);
-        *pairs++ = crumb_subtract_halves(crumb_odd_bytes(word), halves);
-    } while (++in != end);
-    count -= (uint32_t)(end - in);
-    *sum = total - 4 * count * layer->centre;
-    run->job.end = pairs;
-    run->job.start = (load - *sum) / 2 * ((1u << layer->bits) - 1);
-    return count;
+        sum = crumb_add_distances(sum, word, 0);
+        quad->weights = first * quad_bytes;
+        quad->pair[0] = crumb_subtract_halves(crumb_even_bytes(word), halves);
+        quad->pair[1] = crumb_subtract_halves(crumb_odd_bytes(word), halves);
+        quad++;
+    } while (++first <= last);
+    quad->weights = CRUMB_ROW_END;
+    run->job.count = (uint32_t)(quad - list);
+    *inputs = sum - 4 * run->job.count * layer->centre;
+    run->job.start = (load - *inputs) / 2 * ((1u << layer->bits) - 1);
+    return first;
 }
 
-/* Runs a block's accumulators over the whole input. Returns whether the result is in their totals. */
-static int accumulate(dense_run *run)
+/* Sums the products of the job's channels over the whole input. */
+CRUMB_INLINE void accumulate(dense_run *run)
 {
     const crumb_dense_dual_layer *layer = run->layer;
     crumb_row_job *job = &run->job;
-    uint32_t bits = layer->bits, count = (uint32_t)(job->accumulators_end - job->accumulators);
-    uint32_t quad_bytes = 2 * crumb_operand_bytes(bits), low_mask = crumb_low_lane_mask(bits), first = 0;
+    uint32_t bits = layer->bits, low_mask = crumb_low_lane_mask(bits), first = 0, inputs;
     int lanes = crumb_has_lanes(bits);
 
-    run->sum = 0;
+    run->inputs = run->starts = 0;
+    job->mode = lanes ? 0 : CRUMB_ROW_WIDE;
     CRUMB_ROLLED
     do {
-        uint32_t left = run->quads - first, most = left < layer->capacity ? left : layer->capacity, sum;
-        uint32_t quads = widen(run, first, most, lanes ? crumb_lane_limit(bits) : ~0u, &sum);
-        int apart = lanes && (!CRUMB_SHORTCUTS || (quads < most && quads < SHORTEST_CHUNK));
+        uint32_t next =
+            list_chunk(run, first, layer->capacity, lanes ? crumb_lane_limit(bits) : ~0u, &inputs);
 
-        if (apart)
-            quads = widen(run, first, most < QUADS_APART ? most : QUADS_APART, ~0u, &sum);
-        run->sum += sum;
-        job->skip = ((layer->inputs + 3u) / 4 - quads) * quad_bytes;
-        job->mask = crumb_operand_mask(bits) ^ (apart ? low_mask : 0);
-        job->start = apart ? 0 : job->start;
-        layer->kernel(job);
-        if (quads == run->quads && !apart && (layer->quick || !lanes))
-            return 0;
-        if (!first)
-            crumb_clear_lanes(job->accumulators, count, 0);
-        crumb_add_lanes(job->accumulators, count, bits, job->start, !lanes);
-        if (apart) {
-            job->mask = low_mask;
+        job->mask = crumb_operand_mask(bits);
+        if (lanes && (!CRUMB_SHORTCUTS || (job->count < SHORTEST_CHUNK && 4 * next < layer->inputs))) {
+            next = list_chunk(run, first, QUADS_APART, ~0u, &inputs);
+            job->start = 0;
+            job->mask ^= low_mask;
             layer->kernel(job);
-            crumb_add_lanes(job->accumulators, count, bits, 0, 1);
+            job->mask = low_mask;
+            job->mode = CRUMB_ROW_ADD | CRUMB_ROW_LOW;
         }
-        job->weights += quads * quad_bytes / 4;
-        first += quads;
-    } while (first != run->quads);
-    return 1;
+        layer->kernel(job);
+        job->mode = (job->mode & CRUMB_ROW_WIDE) | CRUMB_ROW_ADD;
+        run->inputs += inputs;
+        run->starts += job->start;
+        first = next;
+    } while (4 * first < layer->inputs);
 }
 
-/* One accumulator's two channels. One SMLAD takes a lane times the scale plus the inputs' sum times the
- * offset. */
-CRUMB_INLINE void write_two(uint8_t *out, uint32_t lanes, const crumb_word *record, uint32_t lane_bits,
-                            uint32_t sum, int16_t bias_unit, uint32_t shift)
+/* `factors` holds the inputs' sum and the biases' unit, so one SMLAD gives a channel's offset and bias terms.
+ */
+CRUMB_INLINE void write_two_bytes(uint8_t *out, const crumb_word *sums, const crumb_word *record,
+                                  uint32_t factors, uint32_t shift)
 {
-    uint32_t first = record[0], second = record[1], biases = record[2];
+    const crumb_short *scales = (const crumb_short *)(record + 2);
+    uint32_t first = record[0], second = record[1], first_sum = sums[0], second_sum = sums[1];
+    uint32_t first_scale = (uint32_t)scales[0], second_scale = (uint32_t)scales[1];
 
-    CRUMB_LOADED(first, second, biases);
-    first = crumb_add_products((uint32_t)((int16_t)biases * bias_unit),
-                               (lanes & ((1u << lane_bits) - 1)) | sum, first);
-    second = crumb_add_products((uint32_t)(((int32_t)biases >> 16) * bias_unit),
-                                (uint16_t)((int32_t)lanes >> lane_bits) | sum, second);
+    CRUMB_LOADED(first, second, first_sum);
+    CRUMB_LOADED(second_sum, first_scale, second_scale);
+    first = crumb_add_products(first_sum * first_scale, first, factors);
+    second = crumb_add_products(second_sum * second_scale, second, factors);
     out[0] = (uint8_t)crumb_saturate_8((int32_t)first >> shift);
     out[1] = (uint8_t)crumb_saturate_8((int32_t)second >> shift);
 }
 
-static CRUMB_NOINLINE void write_quickly(const dense_run *run, uint8_t *out, uint32_t first, uint32_t count)
+static CRUMB_NOINLINE void write_plainly(const dense_run *run, uint32_t c, uint32_t count)
 {
     const crumb_dense_dual_layer *layer = run->layer;
-    const crumb_word *lanes = run->job.accumulators, *record = layer->records + first / 2 * 3;
-    uint32_t sum = run->sum << 16, shift = layer->shift;
-    int16_t bias_unit = (int16_t)(1 << layer->bias_shift);
-    uint32_t lane_bits = 16u - layer->bits;
-    const uint8_t *end = out + count;
+    const crumb_word *sums = run->job.sums, *record = layer->records + c / 2 * 3;
+    uint32_t factors = run->inputs | 0x10000u << layer->bias_shift, shift = layer->shift;
+    uint8_t *out = run->arena + layer->out + c, *end = out + count;
 
     CRUMB_ROLLED
     do {
-        write_two(out, lanes[0], record, lane_bits, sum, bias_unit, shift);
-        write_two(out + 2, lanes[1], record + 3, lane_bits, sum, bias_unit, shift);
-        out += 4, lanes += 2, record += 6;
+        write_two_bytes(out, sums, record, factors, shift);
+        write_two_bytes(out + 2, sums + 2, record + 3, factors, shift);
+        out += 4, sums += 4, record += 6;
     } while (out != end);
 }
 
-CRUMB_INLINE uint32_t total_of(const crumb_short *record, unsigned odd, uint32_t products, uint32_t sum,
-                               uint32_t bias_shift)
+CRUMB_INLINE uint32_t total_of(const crumb_short *record, unsigned odd, uint32_t products, uint32_t inputs,
+                               uint32_t bias_unit)
 {
-    return (uint32_t)record[2 * odd] * products + (uint32_t)record[2 * odd + 1] * sum +
-           ((uint32_t)record[4 + odd] << bias_shift);
+    return (uint32_t)record[4 + odd] * products + (uint32_t)record[2 * odd] * inputs +
+           (uint32_t)record[2 * odd + 1] * bias_unit;
 }
 
-/* Writes channels from `c` up to `end`. Each two's sums of products are `apart` words apart. */
-static CRUMB_NOINLINE void write_channels(const dense_run *run, uint8_t *arena, const crumb_word *products,
-                                          uint32_t apart, uint32_t c, uint32_t end)
+static CRUMB_NOINLINE void write_channels(const dense_run *run, uint32_t c, uint32_t count)
 {
     const crumb_dense_dual_layer *layer = run->layer;
-    uint32_t sum = run->sum, bias_shift = layer->bias_shift, shift = layer->shift, step = apart == 1 ? 2 : 1;
     const crumb_short *record = (const crumb_short *)(layer->records + c / 2 * layer->record_words);
-    uint8_t *out = arena + layer->out;
+    const crumb_word *sums = run->job.sums;
+    uint32_t inputs = run->inputs, bias_unit = 1u << layer->bias_shift, shift = layer->shift, end = c + count;
+    uint8_t *out = run->arena + layer->out;
 
     CRUMB_ROLLED
-    for (; c < end; c += 2, products += step, record += 6) {
-        uint32_t first = total_of(record, 0, products[0], sum, bias_shift);
-        uint32_t second = total_of(record, 1, products[apart], sum, bias_shift), next = c + (c + 1 < end);
+    do {
+        uint32_t first = total_of(record, 0, sums[0] - run->starts, inputs, bias_unit);
+        uint32_t second = total_of(record, 1, sums[1], inputs, bias_unit), next = c + 1 < end ? c + 1 : c;
 
         if (layer->record_words == 4)
             first += (uint16_t)record[6], second += (uint16_t)record[7], record += 2;
         if (CRUMB_RARELY(layer->residual_scale != 0)) {
-            const uint8_t *residual = arena + layer->residual;
+            const uint8_t *residual = run->arena + layer->residual;
             first +=
                 (uint32_t)layer->residual_scale * (uint32_t)crumb_load(residual, c, layer->residual_bits);
             second +=
@@ -148,36 +146,31 @@ static CRUMB_NOINLINE void write_channels(const dense_run *run, uint8_t *arena, 
         uint32_t bits = layer->out_bits;
         crumb_store(out, next, bits, (int32_t)second >> shift);
         crumb_store(out, c, bits, (int32_t)first >> shift);
-    }
+        sums += 2, record += 6;
+    } while ((c += 2) < end);
 }
 
 CRUMB_SHARED void crumb_dense_dual(const crumb_dense_dual_layer *layer, uint8_t *arena)
 {
-    uint32_t lanes = (uint32_t)crumb_has_lanes(layer->bits), quads = (layer->inputs + 3u) / 4;
+    uint32_t group = crumb_has_lanes(layer->bits) ? 8 : 4;
     dense_run run;
 
     run.layer = layer;
-    run.in = (const crumb_word *)(arena + layer->in);
-    run.quads = quads;
-    run.last_mask = ~0u >> (0u - layer->inputs) % 4 * 8;
-    run.job.accumulators = (crumb_word *)(arena + layer->scratch);
-    run.job.inputs = run.job.accumulators + 3 * (layer->block >> lanes);
-    /* Zeros at the end add nothing, and the compiler puts the inputs that are most often zero there. */
-    while (CRUMB_SHORTCUTS && !layer->centre && run.quads > 1 && !run.in[run.quads - 1])
-        run.quads--, run.last_mask = ~0u;
-
+    run.arena = arena;
+    run.job.sums = (crumb_word *)(arena + layer->scratch);
+    run.job.inputs = (const crumb_row_quad *)(run.job.sums + layer->block);
+    run.job.group_bytes = (layer->inputs + 3u) / 4 * 2 * crumb_operand_bytes(layer->bits);
+    run.job.weights_end = layer->weights;
     CRUMB_ROLLED
     for (uint32_t c = 0; c < layer->outputs; c += layer->block) {
-        uint32_t channels = layer->outputs - c < layer->block ? layer->outputs - c : layer->block;
-        uint32_t count = (channels + (4u << lanes) - 1) >> (lanes + 2) << 2;
+        uint32_t count = layer->outputs - c < layer->block ? layer->outputs - c : layer->block;
 
-        run.job.weights = layer->weights + (c >> lanes) * quads * crumb_operand_bytes(layer->bits) / 8;
-        run.job.accumulators_end = run.job.accumulators + count;
-        int totalled = accumulate(&run);
-        if (lanes && !totalled)
-            write_quickly(&run, arena + layer->out + c, c, channels);
+        run.job.weights = run.job.weights_end;
+        run.job.weights_end += (count + group - 1) / group * run.job.group_bytes / 4;
+        accumulate(&run);
+        if (CRUMB_SHORTCUTS && layer->plain && run.inputs <= INT16_MAX)
+            write_plainly(&run, c, count);
         else
-            write_channels(&run, arena, run.job.accumulators + (totalled ? count : 0), lanes ? count : 1, c,
-                           c + channels);
+            write_channels(&run, c, count);
     }
 }

@@ -1,7 +1,7 @@
 /* A dense layer on 8-bit inputs, for cores with SMLAD.
  *
- * It works on `block` channels at a time. The scratch holds three words for each of their accumulators, and
- * then `capacity` quads of widened inputs. */
+ * It works on `block` channels at a time. The scratch holds a word for each, and then a list of `capacity`
+ * quads with its end. */
 #ifndef CRUMB_DENSE_DUAL_H
 #define CRUMB_DENSE_DUAL_H
 
@@ -10,15 +10,15 @@
 typedef struct {
     crumb_row_kernel *kernel;
     const crumb_word *weights;
-    /* Halfwords, for each two channels: scale and offset of the first, those of the second, their two biases
-     * >> bias_shift and, if `record_words` is 4, the rest of those. */
+    /* Halfwords, for each two channels: the offset and bias >> bias_shift of the first, those of the second,
+     * their two scales and, if `record_words` is 4, the rest of their biases. */
     const crumb_word *records;
     uint32_t in, out, residual, scratch;
     int32_t residual_scale; /* 0: no residual */
-    uint16_t inputs, outputs, block, capacity;
-    uint8_t bits, shift, out_bits, residual_bits, record_words, bias_shift;
+    uint16_t inputs, outputs, block;
+    uint8_t capacity, bits, shift, out_bits, residual_bits, record_words, bias_shift;
     uint8_t centre; /* taken from every input, which shrinks the loads */
-    uint8_t quick;  /* whether one chunk's lanes can become bytes by the shortest way */
+    uint8_t plain;  /* it has none of the above that is unusual, and a multiple of four outputs */
 } crumb_dense_dual_layer;
 
 void crumb_dense_dual(const crumb_dense_dual_layer *layer, uint8_t *arena);

@@ -2,7 +2,7 @@
 #include "crumb_asm.h"
 #ifdef CRUMB_ARM_DSP
 
-    .equ LOG_STEPS, 2 /* a round of stride 1 is unrolled to this power of two */
+    .equ STEPS, 6 /* in an unrolled round of stride 1 */
 
 /* The frame: the job, then loop state. */
     .equ FILTER, 0
@@ -148,6 +148,9 @@ newer  .req r7
 .macro LINE kind
     ldr recent, [sp, #RECENT]
     ldr x1, [sp, #ENTRIES + 4 * \kind]
+    .if \kind == LAST
+    ldr x2, [sp, #RECENT_END]
+    .endif
     LOAD \kind
     REMEMBER \kind
     LINE_TAPS \kind, older, bias, 1
@@ -160,12 +163,14 @@ newer  .req r7
     LOAD_AND_STORE \kind
 .Lsecond_step_\kind:
     STEP \kind
-    .rept (1 << LOG_STEPS) - 2
+    .rept STEPS - 2
     LOAD_AND_STORE \kind
     STEP \kind
     .endr
-    ldr x0, [sp, #RECENT_END]
-    cmp recent, x0
+    .if \kind != LAST
+    ldr x2, [sp, #RECENT_END]
+    .endif
+    cmp recent, x2
     bne 1b
     ldr x0, [sp, #IN_SKIP]
     ldr x2, [sp, #LINES_LEFT]
@@ -207,8 +212,11 @@ FUNCTION crumb_dw3_stride_1
     subs r7, #1
     ands r7, r4
     str r7, [sp, #LINE_BEFORE] /* becomes how much to_out falls after the first line */
-    rsb r1, r5, #1
-    and r1, r1, #(1 << LOG_STEPS) - 1
+    subs r5, #2
+    movs r0, #STEPS
+    udiv r1, r5, r0
+    mls r1, r1, r0, r5
+    rsb r1, r1, #STEPS - 1
     .irp kind, FIRST, EVEN, ODD, LAST
     FIND_ENTRY \kind
     .endr

@@ -3,23 +3,35 @@
 
 #ifndef CRUMB_ARM_DSP
 
+CRUMB_INLINE crumb_word *put(crumb_word *sum, uint32_t value, uint32_t mode)
+{
+    *sum = mode & CRUMB_ROW_ADD ? *sum + value : value;
+    return sum + 1;
+}
+
 CRUMB_INLINE void run(const crumb_row_job *job, uint32_t bits)
 {
-    const crumb_word *weights = job->weights;
+    crumb_word *sums = job->sums;
 
-    for (crumb_word *out = job->accumulators; out != job->accumulators_end; out += 4) {
-        uint32_t sums[4];
-        for (unsigned i = 0; i < 4; i++)
-            sums[i] = job->start;
-        for (const crumb_word *quad = job->inputs; quad != job->end; quad += 2) {
-            for (uint32_t i = 0; i < 8; i++)
-                sums[i % 4] =
-                    crumb_add_products(sums[i % 4], quad[i / 4], crumb_operand(weights, i, bits, job->mask));
-            weights += crumb_operand_bytes(bits) / 2;
+    for (const crumb_word *group = job->weights; group != job->weights_end; group += job->group_bytes / 4) {
+        uint32_t accumulators[4];
+
+        for (unsigned a = 0; a < 4; a++)
+            accumulators[a] = job->start;
+        for (const crumb_row_quad *quad = job->inputs; quad->weights != CRUMB_ROW_END; quad++) {
+            for (uint32_t i = 0; i < 8; i++) {
+                uint32_t operand = crumb_operand(group + quad->weights / 4, i, bits, job->mask);
+                accumulators[i % 4] = crumb_add_products(accumulators[i % 4], quad->pair[i / 4], operand);
+            }
         }
-        for (unsigned i = 0; i < 4; i++)
-            out[i] = sums[i];
-        weights += job->skip / 4;
+        for (unsigned a = 0; a < 4; a++) {
+            if (job->mode & (CRUMB_ROW_WIDE | CRUMB_ROW_LOW)) {
+                sums = put(sums, accumulators[a], job->mode) + (job->mode & CRUMB_ROW_LOW ? 1 : 0);
+            } else {
+                sums = put(sums, accumulators[a] & 0xffffu >> bits, job->mode);
+                sums = put(sums, (uint32_t)((int32_t)accumulators[a] >> (16 - bits)), job->mode);
+            }
+        }
     }
 }
 

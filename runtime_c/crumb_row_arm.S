@@ -1,28 +1,29 @@
 /* The kernels of crumb_row.h for Thumb-2 with DSP instructions.
  *
  * Each is an unrolled round of identical steps, entered part-way so that any number of steps works. A step is
- * one quad of inputs. */
+ * one quad of inputs, and it loads the place of the next one's weights. */
 #include "crumb_asm.h"
 #ifdef CRUMB_ARM_DSP
 
 /* The frame. */
-    .equ INPUTS, 0
-    .equ ENTRY, 4 /* where the first round starts */
-    .equ START, 8
-    .equ SKIP, 12
-    .equ OUT, 16
-    .equ OUT_END, 20
-    .equ FRAME, 24
+    .equ ENTRY, 0 /* where a group enters its first round */
+    .equ MODE, 4
+    .equ SUMS, 8
+    .equ INPUTS, 12
+    .equ GROUP_BYTES, 16
+    .equ WEIGHTS_END, 20
+    .equ START, 24
+    .equ FRAME, 28
 
-weights .req r0 /* both stay one word behind, so that the last load of a step advances them */
-inputs  .req r1
+weights .req r0
+inputs  .req r1 /* at the place that was loaded last */
 x0      .req r2
 x1      .req r3
 w0      .req r4
 w1      .req r5
-w2      .req r6
+w2      .req r6 /* at 2 bits, `weights` one word on */
 operand .req r7
-end     .req r12
+place   .req r12
 mask    .req lr /* r8 to r11 are the accumulators */
 
 /* accumulator += a pair of inputs times the operand at this rotation of a word */
@@ -42,79 +43,148 @@ mask    .req lr /* r8 to r11 are the accumulators */
     MULTIPLY \bits, \b, \pair, \word, \second
 .endm
 
-.macro STEP_2
+.macro LOAD_INPUTS
     ldr x0, [inputs, #4]
-    ldr w0, [weights, #4]
-    ldr x1, [inputs, #8]!
-    ldr w1, [weights, #8]!
+    ldr x1, [inputs, #8]
+    ldr place, [inputs, #12]!
+.endm
+
+.macro STEP_2
+    ldr w0, [weights, place]
+    ldr w1, [w2, place]
+    LOAD_INPUTS
     MULTIPLY_TWO 2, r8, r9, x0, w0, 0, 4
     MULTIPLY_TWO 2, r10, r11, x0, w0, 8, 12
     MULTIPLY_TWO 2, r8, r9, x1, w1, 0, 4
     MULTIPLY_TWO 2, r10, r11, x1, w1, 8, 12
 .endm
 
-.macro THREE_WORDS bits, second
-    ldr x0, [inputs, #4]
-    ldr w0, [weights, #4]
-    ldr w1, [weights, #8]
-    ldr x1, [inputs, #8]!
-    ldr w2, [weights, #12]!
-    MULTIPLY_TWO \bits, r8, r9, x0, w0, 0, \second
-    MULTIPLY_TWO \bits, r10, r11, x0, w1, 0, \second
-    MULTIPLY_TWO \bits, r8, r9, x1, w2, 0, \second
-.endm
-
 .macro STEP_3
-    THREE_WORDS 3, 6
+    add w2, weights, place
+    ldr w0, [w2]
+    ldr w1, [w2, #4]
+    ldr w2, [w2, #8]
+    LOAD_INPUTS
+    MULTIPLY_TWO 3, r8, r9, x0, w0, 0, 6
+    MULTIPLY_TWO 3, r10, r11, x0, w1, 0, 6
+    MULTIPLY_TWO 3, r8, r9, x1, w2, 0, 6
     eor w0, w0, w1, ror #4
     eor w0, w0, w2, ror #8
     MULTIPLY_TWO 3, r10, r11, x1, w0, 4, 10
 .endm
 
-.macro STEP_8
-    THREE_WORDS 8, 8
-    ldr w0, [weights, #4]!
-    MULTIPLY_TWO 8, r10, r11, x1, w0, 0, 8
+.macro STEP_8 /* needs no mask, so that holds a word of weights */
+    add w2, weights, place
+    ldr w0, [w2]
+    ldr w1, [w2, #4]
+    ldr mask, [w2, #8]
+    ldr w2, [w2, #12]
+    LOAD_INPUTS
+    MULTIPLY_TWO 8, r8, r9, x0, w0, 0, 8
+    MULTIPLY_TWO 8, r10, r11, x0, w1, 0, 8
+    MULTIPLY_TWO 8, r8, r9, x1, mask, 0, 8
+    MULTIPLY_TWO 8, r10, r11, x1, w2, 0, 8
 .endm
+
+/* r1 = the sums that follow this group's. */
+.macro NEXT_GROUP
+    str r1, [sp, #SUMS]
+    ldr inputs, [sp, #INPUTS]
+    ldr r2, [sp, #GROUP_BYTES]
+    ldr r3, [sp, #WEIGHTS_END]
+    ldr r8, [sp, #START]
+    ldr place, [inputs]
+    ldr r4, [sp, #ENTRY]
+    add weights, r2
+    cmp weights, r3
+    beq 9f
+8:  adds w2, weights, #4
+    mov r9, r8
+    mov r10, r8
+    mov r11, r8
+    bx r4
+9:  add sp, #FRAME
+    pop {r4-r11, pc}
+.endm
+
+/* Every mode but setting lanes. r2 = the mode, r7 = the bits of a low lane. */
+FUNCTION crumb_row_add
+    lsrs r2, #2 /* the carry is CRUMB_ROW_WIDE, and what is left CRUMB_ROW_LOW */
+    bcs 1f
+    movs r6, #0
+    cbnz r2, 4f
+    movs r6, #1
+    lsls r6, r7
+4:  subs r6, #1 /* masks the low lane */
+    .irp accumulator, r8, r9, r10, r11
+    ldr r2, [r1]
+    ldr r3, [r1, #4]
+    and r4, \accumulator, r6
+    sub r5, \accumulator, r4
+    asrs r5, r7
+    add r2, r4
+    add r3, r5
+    str r3, [r1, #4]
+    str r2, [r1], #8
+    .endr
+    b 3f
+1:  ldr r2, [sp, #MODE]
+    lsrs r2, #1 /* the carry is CRUMB_ROW_ADD */
+    bcc 2f
+    ldm r1, {r2-r5}
+    add r8, r2
+    add r9, r3
+    add r10, r4
+    add r11, r5
+2:  stm r1!, {r8-r11}
+3:  NEXT_GROUP
+END_FUNCTION crumb_row_add
 
 .macro ROW_KERNEL name, bits, log_steps
 FUNCTION \name
     push {r4-r11, lr}
-    ldm r0, {r0-r7}
-    mov mask, r3
-    subs weights, #4
-    subs inputs, #4
-    sub end, r2, #4
-    sub r2, inputs, end
-    ubfx r2, r2, #3, #\log_steps /* the steps to leave out of the first round */
-    ldr.w r3, 4f
-    adr.w r8, 2f
-    mla r2, r2, r3, r8
-    orr r2, r2, #1
-    push {r1, r2, r4-r7}
-    mov r8, r4
-1:  mov r9, r8
+    ldm r0, {r0-r8}
+    mov mask, r2
+    rsbs r1, r1, #0
+    and r1, r1, #(1 << \log_steps) - 1 /* the steps to leave out of the first round */
+    movw r2, #:lower16:(.Lsecond_step_\bits - .Lround_\bits)
+    adr.w r9, .Lround_\bits
+    mla r1, r1, r2, r9
+    adds r1, #1
+    push {r1, r3-r8}
+    mov r4, r1
+    mov inputs, r5
+    ldr place, [inputs]
+    .if \bits == 8
+    mov r9, r8
     mov r10, r8
     mov r11, r8
-    bx r2
-2:  STEP_\bits
-3:
+    bx r4
+    .else
+    b 8f
+    .endif
+.Lround_\bits:
+    STEP_\bits
+.Lsecond_step_\bits:
     .rept (1 << \log_steps) - 1
     STEP_\bits
     .endr
-    cmp inputs, end
-    bne 2b
-    ldm sp, {r1-r6}
-    stm r5!, {r8-r11}
-    str r5, [sp, #OUT]
-    mov r8, r3
-    add weights, r4
-    cmp r5, r6
-    bne 1b
-    add sp, #FRAME
-    pop {r4-r11, pc}
-    .p2align 2
-4:  .word 3b - 2b
+    cmp place, #0
+    bge .Lround_\bits
+    ldr r2, [sp, #MODE]
+    ldr r1, [sp, #SUMS]
+    .if \bits != 8
+    cbnz r2, 1f
+    .irp accumulator, r8, r9, r10, r11
+    ubfx r2, \accumulator, #0, #16 - \bits
+    asr r3, \accumulator, #16 - \bits
+    str r3, [r1, #4]
+    str r2, [r1], #8
+    .endr
+    NEXT_GROUP
+1:  movs r7, #16 - \bits
+    .endif
+    b.w crumb_row_add
 END_FUNCTION \name
 .endm
 

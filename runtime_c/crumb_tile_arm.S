@@ -1,39 +1,46 @@
 /* The kernels of crumb_tile.h for Thumb-2 with DSP instructions.
  *
  * Each is an unrolled round of identical steps, entered part-way so that any number of steps works. The six
- * accumulators and their operands take every register, so a copy of the job is kept on the stack. Loads are
- * kept together, since each after the first then takes one cycle. */
+ * accumulators and their operands take every register, so a copy of the job is kept on the stack. The pieces
+ * below share that frame and jump to each other; each has its own section, so that only those in use are linked.
+ * Loads are kept together, since each after the first then takes one cycle. */
 #include "crumb_asm.h"
 #ifdef CRUMB_ARM_DSP
 
     .equ QUAD_BYTES, 36
-    .equ MODE_STORE, 2
+    .equ PER_STRIP_ROUND, 19884108 /* 2^32 over the bytes of inputs in a round of strips */
 
-/* The frame. It starts with the job's fields, as far as `sums`. */
-    .equ ENTRY, 0  /* where the first round starts; in place of `weights` */
-    .equ INPUTS, 4
-    .equ END, 8    /* one byte less than that, unless the plain finish comes next */
-    .equ MASK, 12
-    .equ START, 16
-    .equ OUT, 20
-    .equ OUT_END, 24
-    .equ PITCH, 28
-    .equ CHANNELS, 32
-    .equ SUMS, 36
-    .equ NEXT, 48     /* what follows the rounds, unless that is the plain finish */
-    .equ RESIDUAL, 52 /* four bytes of each pixel */
-    .equ WEIGHTS, 64
-    .equ SECOND_SUMS, 68 /* at 3 bits: `sums` for the second accumulator */
-    .equ CARRIED, 80     /* at 3 bits: each pixel's two low lanes over the chunks so far */
-    .equ CHUNK, 92       /* at 3 bits: the next of `chunks` */
-    .equ JOB, 96
-    .equ FINISH, 100 /* the finish that the caller chose */
-    .equ FRAME, 104
+/* The frame. */
+    .equ INPUTS, 0
+    .equ END, 4 /* one byte less than that, unless the rounds fall into their finish */
+    .equ MASK, 8
+    .equ OUT, 12
+    .equ OUT_END, 16
+    .equ SECOND, 20
+    .equ THIRD, 24
+    .equ CHANNELS, 28
+    .equ TILES, 32
+    .equ SKIP, 36
+    .equ NEXT, 40        /* what follows the rounds */
+    .equ RESIDUAL, 44    /* four bytes of each pixel */
+    .equ WEIGHTS, 56
+    .equ SUMS, 60        /* at 3 bits: each pixel's sum, once for each accumulator */
+    .equ CARRIED, 84     /* at 3 bits: each pixel's two low lanes over the chunks so far */
+    .equ CHUNK, 96       /* at 3 bits: the next of `chunks` */
+    .equ JOB, 100
+    .equ FINISH, 104     /* the finish of the kernel that was called */
+    .equ ENTRY, 108      /* where a group enters its first round */
+    .equ FIRST_ENTRY, 112 /* the same for the first group of a tile */
+    .equ FRAME, 116
 
 /* Fields that are read from the job itself. */
+    .equ JOB_WEIGHTS, 0
+    .equ JOB_INPUTS, 4
     .equ JOB_END, 8
-    .equ JOB_MODE, 48
-    .equ JOB_SKIP, 52
+    .equ JOB_CHANNELS, 32
+    .equ JOB_STORE, 44
+    .equ JOB_START, 48
+    .equ JOB_SHIFT, 52
     .equ JOB_RESIDUAL_DISTANCE, 56
     .equ JOB_RESIDUAL_SCALE, 60
     .equ JOB_CHUNKS, 64
@@ -138,105 +145,202 @@ mask    .req lr /* r7 to r9 are the pixels' first accumulators, and r10 to r12 t
     .endr
 .endm
 
-/* Rounds of 2^log_steps steps. The flags then say `hi`, unless the plain finish is due. */
-.macro ROUNDS bits, log_steps
-.Lround_\bits:
-    STEP_\bits 0
-.Lsecond_step_\bits:
-    .rept (1 << \log_steps) - 2
-    STEP_\bits 0
+/* Pair k of a strip's five columns, times three taps. `first` is the place of the first tap's operands. */
+.macro STRIP_PAIR k, first, last=0
+    .if \first == 0
+    ldr word, [weights], #4
+    .endif
+    .if \k == 0
+    ldr x0, [inputs, #QUAD_BYTES + 20]
+    ldr x1, [inputs, #QUAD_BYTES + 24]
+    ldr x2, [inputs, #16]
+    .else
+    ldr x0, [inputs, #QUAD_BYTES + 32]
+    ldr x2, [inputs, #28]
+    ldr x1, [inputs, #2 * QUAD_BYTES]!
+    COMPARE_END \last
+    .endif
+    MULTIPLY_BOTH 2, \first, (\first + 4)
+    .if \first
+    ldr word, [weights], #4
+    .endif
+    ldr x0, [inputs, #20 - 60 * \k]
+    MULTIPLY_BOTH 2, (8 - \first), (12 - \first), x1, x2, x0
+    .if \first == 0
+    ldr word, [weights], #4
+    .endif
+    ldr x1, [inputs, #24 - 60 * \k]
+    MULTIPLY_BOTH 2, \first, (\first + 4), x2, x0, x1
+.endm
+
+.macro STEP_strip last
+    STRIP_PAIR 0, 0
+    STRIP_PAIR 1, 8, \last
+.endm
+
+/* Rounds of this many steps. The flags then say `hi`, unless the finish that follows them is due. */
+.macro ROUNDS kind, steps
+.Lround_\kind:
+    STEP_\kind 0
+.Lsecond_step_\kind:
+    .rept \steps - 2
+    STEP_\kind 0
     .endr
-    STEP_\bits 1
-    blo .Lround_\bits
+    STEP_\kind 1
+    blo .Lround_\kind
 .endm
 
 /* ---- Entering and leaving ---- */
 
-/* A place that code in other sections may branch to. */
+/* A place that code in other sections may jump to. */
 .macro LABEL name
     .type \name, %function
     .thumb_func
 \name:
 .endm
 
-/* to = the step from which whole rounds cover -`to` bytes of inputs. A step is 9 << log_unit bytes, and 9 is 1
- * modulo the number of steps. */
-.macro FIND_ENTRY to, temporary, bits, log_steps, log_unit
-    ubfx \to, \to, #\log_unit, #\log_steps
-    ldr.w \temporary, .Lstep_bytes_\bits
+.macro ADDRESS to, name
+    movw \to, #:lower16:\name
+    movt \to, #:upper16:\name
+.endm
+
+/* to = the step from which whole rounds cover -`to` bytes of inputs. */
+.macro FIND_ENTRY to, temporary, kind
+    .ifc \kind, strip /* the fraction of 2^32 that is left over, in thirds */
+    ADDRESS \temporary, PER_STRIP_ROUND
     mul \to, \to, \temporary
-    adr.w \temporary, .Lround_\bits
+    add \to, \to, #1 << 27
+    lsr \to, \to, #30
+    .elseif \kind == 3 /* a step is 9 times a power of two bytes, and 9 is 1 modulo the number of steps */
+    ubfx \to, \to, #3, #2
+    .elseif \kind == 2
+    ubfx \to, \to, #2, #3
+    .else
+    ubfx \to, \to, #2, #2
+    .endif
+    movw \temporary, #:lower16:(.Lsecond_step_\kind - .Lround_\kind)
+    mul \to, \to, \temporary
+    adr.w \temporary, .Lround_\kind
     add \to, \temporary
     orr \to, \to, #1
 .endm
 
-.macro STEP_BYTES bits
-    .p2align 2
-.Lstep_bytes_\bits:
-    .word .Lsecond_step_\bits - .Lround_\bits
+/* With the finish in r1, and in r12 whether the rounds must jump to it, runs the job in r0. */
+.macro ENTER kind, first_entry
+    ldr r2, [r0, #JOB_INPUTS]
+    ldr r3, [r0, #JOB_END]
+    subs r2, r2, r3
+    FIND_ENTRY r2, r3, \kind
+    .ifb \first_entry
+    mov r3, r2
+    .else
+    ADDRESS r3, \first_entry
+    .endif
+    b.w crumb_tile_open
 .endm
 
-/* Builds the frame, with r1 as FINISH. Leaves the job's address in lr, and its END in r2. */
-.macro OPEN_FRAME bits, log_steps, log_unit
-    push {r0, r1, r4-r11, lr}
+/* A kernel that runs the rounds at `enter`, and then `finish`. */
+.macro CHOOSE finish, jumps, enter
+    ADDRESS r1, \finish
+    mov r12, #\jumps
+    .ifnb \enter
+    b.w \enter
+    .endif
+.endm
+
+.macro BEGIN_GROUP entry=ENTRY
+    mov r7, #0
+    mov r8, #0
+    umull r9, r10, r7, r7
+    umull r11, r12, r7, r7
+    ldr pc, [sp, #\entry]
+.endm
+
+/* Ends a group whose outputs reach up to x0. x2 is OUT_END. */
+.macro END_GROUP
+    str x0, [sp, #OUT]
+    cmp x0, x2
+    beq 1f
+    BEGIN_GROUP
+1:  b.w next_tile
+.endm
+
+FUNCTION crumb_tile_open
+    push {r0-r11, lr}
     sub sp, #JOB - NEXT
     mov lr, r0
-    ldm lr, {r0-r12}
+    ldr r4, [lr, #JOB_STORE]
+    ldr r5, [lr, #JOB_START]
+    orrs r5, r4
+    beq 1f
+    mov r12, #1
+    ADDRESS r1, add_start
+1:  str r1, [sp]
+    ldm lr, {r0-r10}
     subs r1, #4
     subs r2, #4
-    push {r1-r11}
-    subs r3, r1, r2
-    FIND_ENTRY r3, r5, \bits, \log_steps, \log_unit
-    push {r3}
-.endm
+    sub r2, r2, r12
+    push {r1-r10}
+    mov mask, r3
+    BEGIN_GROUP FIRST_ENTRY
 
-/* Sends the rounds to NEXT unless the mode, in r12, is the plain finish. */
-.macro CHOOSE_NEXT
-    cmp r12, #0
-    beq 1f
-    ldr r5, [sp, #FINISH]
-    subs r2, #1
-    cmp r12, #MODE_STORE
-    it eq
-    adreq.w r5, 2f
-    orr r5, r5, #1
-    str r5, [sp, #NEXT]
-    str r2, [sp, #END]
-1:
-.endm
+/* Since sums wrap, the accumulators can get their start at the end. */
+LABEL add_start
+    ldr word, [sp, #JOB]
+    ldr x2, [sp, #OUT_END]
+    ldr x0, [word, #JOB_START]
+    ldr x1, [word, #JOB_STORE]
+    .irp accumulator, r7, r8, r9, r10, r11, r12
+    add \accumulator, x0
+    .endr
+    cbnz x1, 2f
+    ldr pc, [sp, #FINISH]
+2:  ldr x0, [sp, #OUT]
+    ldr inputs, [sp, #INPUTS]
+    stm x0!, {r7-r12}
+    END_GROUP
 
-/* Starts a group whose accumulators begin as r12. */
-.macro BEGIN_GROUP
-    mov r7, r12
-    mov r8, r12
-    mov r9, r12
-    mov r10, r12
-    mov r11, r12
-    ldr pc, [sp, #ENTRY]
-.endm
-
-.macro BEGIN_FIRST_GROUP
-    mov r12, r4
-    ldr mask, [sp, #MASK]
-    BEGIN_GROUP
-.endm
-
-.macro RETURN
-    add sp, #FRAME
+LABEL next_tile
+    ldr r7, [sp, #TILES]
+    subs r7, #1
+    beq 3f
+    ldr r8, [sp, #JOB]
+    ldr r9, [sp, #SECOND]
+    ldr r10, [sp, #END]
+    ldr weights, [r8, #JOB_WEIGHTS]
+    ldr r11, [r8, #JOB_CHANNELS]
+    ldr x1, [r8, #JOB_INPUTS]
+    ldr word, [r8, #JOB_END]
+    ldr operand, [sp, #CHANNELS]
+    str r7, [sp, #TILES]
+    str r11, [sp, #CHANNELS]
+    subs word, word, x1
+    add inputs, word
+    add r10, word
+    str inputs, [sp, #INPUTS]
+    str r10, [sp, #END]
+    add r9, r9, r9, lsl #1
+    add x2, r9
+    sub operand, operand, r11
+    sub x0, x2, operand, lsr #3
+    str x0, [sp, #OUT]
+    str x2, [sp, #OUT_END]
+    BEGIN_GROUP FIRST_ENTRY
+3:  add sp, #FRAME
     pop {r4-r11, pc}
-.endm
+END_FUNCTION crumb_tile_open
 
-/* ---- Finishing ---- */
+/* ---- Finishing lanes ---- */
 
-/* to = saturate(lane * scale + sum * offset + bias). `lane` has the sum in its upper half. With a residual, `at`
+/* to = saturate(lane * scale + sum * offset + bias). `lane` has the sum in its lower half. With a residual, `at`
  * is its place in the frame, and `weights` holds its scale. */
 .macro REQUANTIZE to, lane, at
     .if \at >= RESIDUAL
     ldrb operand, [sp, #\at]
     mla operand, operand, weights, word
-    smlad \to, \lane, inputs, operand
+    smladx \to, \lane, inputs, operand
     .else
-    smlad \to, \lane, inputs, word
+    smladx \to, \lane, inputs, word
     .endif
     usat \to, #8, \to, asr #12
 .endm
@@ -255,12 +359,12 @@ mask    .req lr /* r7 to r9 are the pixels' first accumulators, and r10 to r12 t
 
 /* Turns one accumulator of each pixel into the bytes of channels c and c + 1. The second's record is loaded. */
 .macro FINISH_ACCUMULATOR bits, c, a0, a1, a2, at
-    bfi x0, \a0, #0, #16 - \bits
-    bfi x1, \a1, #0, #16 - \bits
-    bfi x2, \a2, #0, #16 - \bits
-    pkhtb \a0, x0, \a0, asr #16 - \bits
-    pkhtb \a1, x1, \a1, asr #16 - \bits
-    pkhtb \a2, x2, \a2, asr #16 - \bits
+    bfi x0, \a0, #16, #16 - \bits
+    bfi x1, \a1, #16, #16 - \bits
+    bfi x2, \a2, #16, #16 - \bits
+    pkhbt \a0, x0, \a0, lsl #\bits
+    pkhbt \a1, x1, \a1, lsl #\bits
+    pkhbt \a2, x2, \a2, lsl #\bits
     REQUANTIZE \a0, \a0, (\at + 1)
     REQUANTIZE \a1, \a1, (\at + 5)
     REQUANTIZE \a2, \a2, (\at + 9)
@@ -273,19 +377,27 @@ mask    .req lr /* r7 to r9 are the pixels' first accumulators, and r10 to r12 t
     orr \a2, operand, \a2, lsl #8
 .endm
 
-.macro LOAD_SUMS from
-    ldr x0, [sp, #\from]
-    ldr x1, [sp, #\from + 4]
-    ldr x2, [sp, #\from + 8]
+.macro LOAD_THREE base, offset
+    ldr x0, [\base, #\offset]
+    ldr x1, [\base, #\offset + 4]
+    ldr x2, [\base, #\offset + 8]
+.endm
+
+.macro LOAD_SUMS
+    LOAD_THREE inputs, (4 - QUAD_BYTES)
 .endm
 
 .macro FINISH_GROUP bits, residual
     ldr lr, [sp, #CHANNELS]
-    LOAD_SUMS SUMS
+    .if \bits == 3
+    LOAD_THREE sp, SUMS
+    .else
+    LOAD_SUMS
+    .endif
     LOAD_CHANNEL 1
     FINISH_ACCUMULATOR \bits, 0, r7, r8, r9, \residual
     .if \bits == 3
-    LOAD_SUMS SECOND_SUMS
+    LOAD_THREE sp, (SUMS + 12)
     .endif
     LOAD_CHANNEL 3
     FINISH_ACCUMULATOR \bits, 2, r10, r11, r12, (\residual + 2)
@@ -297,74 +409,154 @@ mask    .req lr /* r7 to r9 are the pixels' first accumulators, and r10 to r12 t
     ldr weights, [sp, #WEIGHTS]
     .endif
     ldr x0, [sp, #OUT]
-    ldr x1, [sp, #PITCH]
+    ldr x1, [sp, #SECOND]
+    ldr word, [sp, #THIRD]
     ldr x2, [sp, #OUT_END]
     ldr inputs, [sp, #INPUTS]
     ldr mask, [sp, #MASK]
-    ldr r12, [sp, #START]
+    str r9, [x0, word]
     str r8, [x0, x1]
-    str r9, [x0, x1, lsl #1]
     str r7, [x0], #4
-    str x0, [sp, #OUT]
-    cmp x0, x2
-    beq 1f
-    BEGIN_GROUP
-1:  RETURN
+    END_GROUP
 .endm
 
-.macro RESIDUAL_KERNEL name, bits, kernel
-FUNCTION \name
-    adr.w r1, 1f
-    b.w \kernel
-1:  str weights, [sp, #WEIGHTS]
+.macro RESIDUAL_FINISH bits
+LABEL finish_residual_\bits
+    str weights, [sp, #WEIGHTS]
     ldr word, [sp, #JOB]
     ldr x0, [sp, #OUT]
-    ldr operand, [sp, #PITCH]
-    ldr x1, [word, #JOB_RESIDUAL_DISTANCE]
+    ldr x1, [sp, #SECOND]
+    ldr x2, [sp, #THIRD]
+    ldr operand, [word, #JOB_RESIDUAL_DISTANCE]
     ldr weights, [word, #JOB_RESIDUAL_SCALE]
-    add x0, x1
-    ldr x2, [x0, operand, lsl #1]
-    ldr x1, [x0, operand]
+    add x0, operand
+    ldr x1, [x0, x1]
+    ldr x2, [x0, x2]
     ldr x0, [x0]
     str x0, [sp, #RESIDUAL]
     str x1, [sp, #RESIDUAL + 4]
     str x2, [sp, #RESIDUAL + 8]
     FINISH_GROUP \bits, RESIDUAL
-END_FUNCTION \name
 .endm
 
-FUNCTION crumb_tile_store
-    ldr word, [sp, #JOB]
+/* ---- Finishing accumulators that are one channel each ---- */
+
+.macro SCALE_CHANNEL a0, a1, a2
+    ldrsh word, [lr]
+    ldrsh inputs, [lr, #2]
+    ldr operand, [lr, #4]
+    add lr, #8
+    .irp accumulator, \a0, \a1, \a2
+    mla \accumulator, \accumulator, word, operand
+    .endr
+    mla \a0, x0, inputs, \a0
+    mla \a1, x1, inputs, \a1
+    mla \a2, x2, inputs, \a2
+.endm
+
+/* lr = the first pixel's residuals; operand = their scale. */
+.macro ADD_RESIDUALS first, second, distance
+    ldrh inputs, [lr, \distance]
+    uxtb x2, inputs
+    lsrs inputs, #8
+    mla \first, x2, operand, \first
+    mla \second, inputs, operand, \second
+.endm
+
+.macro TWO_BYTES first, second
+    asr \first, \first, x2
+    asr \second, \second, x2
+    usat \first, #8, \first
+    usat \second, #8, \second
+    orr \first, \first, \second, lsl #8
+.endm
+
+FUNCTION crumb_tile_finish_wide
+    ldr lr, [sp, #CHANNELS]
+    LOAD_SUMS
+    SCALE_CHANNEL r7, r8, r9
+    SCALE_CHANNEL r10, r11, r12
+    str lr, [sp, #CHANNELS]
+    ldr lr, [sp, #JOB]
     ldr x0, [sp, #OUT]
+    ldr x1, [sp, #SECOND]
+    ldr word, [sp, #THIRD]
+    ldr operand, [lr, #JOB_RESIDUAL_SCALE]
+    ldr x2, [lr, #JOB_SHIFT]
+    cbnz operand, 3f
+2:  TWO_BYTES r7, r10
+    TWO_BYTES r8, r11
+    TWO_BYTES r9, r12
     ldr x2, [sp, #OUT_END]
     ldr inputs, [sp, #INPUTS]
-    ldr x1, [word, #JOB_SKIP]
-    stm x0!, {r7-r12}
-    str x0, [sp, #OUT]
-    add weights, x1
-    cmp x0, x2
-    beq 1f
-    ldr r12, [sp, #START]
-    BEGIN_GROUP
-1:  RETURN
-END_FUNCTION crumb_tile_store
+    ldr mask, [sp, #MASK]
+    strh r9, [x0, word]
+    strh r8, [x0, x1]
+    strh r7, [x0], #2
+    END_GROUP
+3:  str x2, [sp, #RESIDUAL]
+    ldr lr, [lr, #JOB_RESIDUAL_DISTANCE]
+    add lr, x0
+    ADD_RESIDUALS r7, r10, #0
+    ADD_RESIDUALS r8, r11, x1
+    ADD_RESIDUALS r9, r12, word
+    ldr x2, [sp, #RESIDUAL]
+    b 2b
+END_FUNCTION crumb_tile_finish_wide
 
 /* ---- The kernels ---- */
 
+.macro GO_TO_NEXT
+    ldr x0, [sp, #SKIP]
+    ldr x1, [sp, #NEXT]
+    add weights, x0
+    bx x1
+.endm
+
 FUNCTION crumb_tile_2
-LABEL tile_2
-    OPEN_FRAME 2, 3, 2
-    CHOOSE_NEXT
-    BEGIN_FIRST_GROUP
-2:  b.w crumb_tile_store
-3:  ldr pc, [sp, #NEXT]
-    ROUNDS 2, 3
-    bhi 3b
+    CHOOSE finish_2, 0
+LABEL enter_2
+    ENTER 2
+2:  GO_TO_NEXT
+    ROUNDS 2, 8
+    bhi 2b
+LABEL finish_2
     FINISH_GROUP 2, 0
-    STEP_BYTES 2
 END_FUNCTION crumb_tile_2
 
-RESIDUAL_KERNEL crumb_tile_2_residual, 2, tile_2
+FUNCTION crumb_tile_2_residual
+    CHOOSE finish_residual_2, 1, enter_2
+    RESIDUAL_FINISH 2
+END_FUNCTION crumb_tile_2_residual
+
+FUNCTION crumb_tile_4
+    CHOOSE crumb_tile_finish_wide, 1, enter_2
+END_FUNCTION crumb_tile_4
+
+FUNCTION crumb_tile_strip_2
+    CHOOSE finish_2, 1
+LABEL enter_strip
+    ENTER strip
+    ROUNDS strip, 3
+    GO_TO_NEXT
+END_FUNCTION crumb_tile_strip_2
+
+FUNCTION crumb_tile_strip_2_residual
+    CHOOSE finish_residual_2, 1, enter_strip
+END_FUNCTION crumb_tile_strip_2_residual
+
+FUNCTION crumb_tile_strip_4
+    CHOOSE crumb_tile_finish_wide, 1, enter_strip
+END_FUNCTION crumb_tile_strip_4
+
+.irp bits, 8, 16
+FUNCTION crumb_tile_\bits
+    CHOOSE crumb_tile_finish_wide, 1
+    ENTER \bits
+    ROUNDS \bits, 4
+    ldr pc, [sp, #NEXT]
+END_FUNCTION crumb_tile_\bits
+.endr
 
 /* Adds the low lanes of a pixel's two accumulators to the halves of `carried`. `word` masks them. */
 .macro CARRY carried, first, second
@@ -376,51 +568,45 @@ RESIDUAL_KERNEL crumb_tile_2_residual, 2, tile_2
 /* Puts the totals where the finish takes them from: their low bits in the lanes, and the rest beside the sums. */
 .macro RESTORE p, carried, first, second
     bfi \first, \carried, #0, #13
-    strh \carried, [sp, #SUMS + 4 * \p]
+    strh \carried, [sp, #SUMS + 2 + 4 * \p]
     lsrs \carried, #16
     bfi \second, \carried, #0, #13
-    strh \carried, [sp, #SECOND_SUMS + 4 * \p]
-.endm
-
-/* Makes the first chunk the next to run. `word` is the job. */
-.macro REWIND_CHUNKS
-    ldr x0, [word, #JOB_END]
-    ldr x1, [word, #JOB_CHUNKS]
-    subs x0, #5
-    str x0, [sp, #END]
-    str x1, [sp, #CHUNK]
-    movs x0, #0
-    str x0, [sp, #CARRIED]
-    str x0, [sp, #CARRIED + 4]
-    str x0, [sp, #CARRIED + 8]
+    strh \carried, [sp, #SUMS + 14 + 4 * \p]
 .endm
 
 FUNCTION crumb_tile_3
-    adr.w r1, .Lfinish_3
-LABEL tile_3
-    OPEN_FRAME 3, 2, 3
-    str r9, [sp, #SECOND_SUMS]
-    str r10, [sp, #SECOND_SUMS + 4]
-    str r11, [sp, #SECOND_SUMS + 8]
-    CHOOSE_NEXT
-    ldr r5, [lr, #JOB_CHUNKS]
-    cbz r5, 1f
-    mov word, lr
-    REWIND_CHUNKS
-    adr.w r5, .Lend_of_chunk
-    orr r5, r5, #1
-    str r5, [sp, #NEXT]
-1:  BEGIN_FIRST_GROUP
-2:  b.w crumb_tile_store
-3:  ldr pc, [sp, #NEXT]
-    ROUNDS 3, 2
-    bhi 3b
-.Lfinish_3:
+    CHOOSE finish_3, 0
+LABEL enter_3
+    ENTER 3, begin_tile_3
+LABEL begin_tile_3
+    ldr word, [sp, #END]
+    ldr operand, [sp, #JOB]
+    adds word, #1
+    bic word, word, #1
+    LOAD_THREE word, (4 - QUAD_BYTES)
+    ldr word, [operand, #JOB_CHUNKS]
+    add operand, sp, #SUMS
+    stm operand!, {x0, x1, x2}
+    stm operand!, {x0, x1, x2}
+    cbnz word, 1f
+    ldr pc, [sp, #ENTRY]
+1:  ldr x0, [word]
+    rsbs x0, x0, #0
+    FIND_ENTRY x0, x1, 3
+    str x0, [sp, #ENTRY]
+    ADDRESS x1, end_of_chunk
+    str x1, [sp, #NEXT]
+    mov operand, x0
+    b .Lrewind
+2:  GO_TO_NEXT
+    ROUNDS 3, 4
+    bhi 2b
+LABEL finish_3
     FINISH_GROUP 3, 0
 
-.Lend_of_chunk: /* the high lanes stay in the accumulators */
-    ldr.w word, .Llow_lanes
-    LOAD_SUMS CARRIED
+LABEL end_of_chunk /* the high lanes stay in the accumulators */
+    mvn word, #0xe000e000
+    LOAD_THREE sp, CARRIED
     CARRY x0, r7, r10
     CARRY x1, r8, r11
     CARRY x2, r9, r12
@@ -435,79 +621,34 @@ LABEL tile_3
     bfc \accumulator, #0, #13
     .endr
     rsbs x0, operand, #0
-    sub operand, inputs, x0
+    add operand, inputs
     subs operand, #1
     str operand, [sp, #END]
-    FIND_ENTRY x0, x1, 3, 2, 3
+    FIND_ENTRY x0, x1, 3
     bx x0
 1:  RESTORE 0, x0, r7, r10
     RESTORE 1, x1, r8, r11
     RESTORE 2, x2, r9, r12
-    ldr operand, [sp, #FINISH]
     ldr word, [sp, #JOB]
-    REWIND_CHUNKS
-    mov pc, operand
-    STEP_BYTES 3
-.Llow_lanes:
-    .word 0x1fff1fff
+    ldr operand, [sp, #FINISH]
+    ldr word, [word, #JOB_CHUNKS]
+.Lrewind: /* makes the first of the chunks at `word` the next to run, and goes to `operand` */
+    ldr x1, [sp, #INPUTS]
+    ldr x0, [word], #4
+    add x0, x1
+    subs x0, #1
+    str x0, [sp, #END]
+    str word, [sp, #CHUNK]
+    movs x0, #0
+    str x0, [sp, #CARRIED]
+    str x0, [sp, #CARRIED + 4]
+    str x0, [sp, #CARRIED + 8]
+    bx operand
 END_FUNCTION crumb_tile_3
 
-RESIDUAL_KERNEL crumb_tile_3_residual, 3, tile_3
-
-.macro STORING_KERNEL name, bits
-FUNCTION \name
-    OPEN_FRAME \bits, 2, 2
-    BEGIN_FIRST_GROUP
-    ROUNDS \bits, 2
-    b.w crumb_tile_store
-    STEP_BYTES \bits
-END_FUNCTION \name
-.endm
-
-STORING_KERNEL crumb_tile_8, 8
-STORING_KERNEL crumb_tile_16, 16
-
-/* ---- Gathering. r0 is the quad, r2 the taps, r7 to r9 the corners and r10 to r12 the sums. ---- */
-
-.macro GATHER_PAIR k
-    ldrh r4, [r2, #4 * \k]
-    ldrh lr, [r2, #4 * \k + 8]
-    ldrb r1, [r7, r4]
-    ldrb r3, [r8, r4]
-    ldrb r4, [r9, r4]
-    ldrb r5, [r7, lr]
-    ldrb r6, [r8, lr]
-    ldrb lr, [r9, lr]
-    orr r1, r1, r5, lsl #16
-    orr r3, r3, r6, lsl #16
-    orr r4, r4, lr, lsl #16
-    add r10, r1
-    add r11, r3
-    add r12, r4
-    str r1, [r0, #12 + 12 * \k]
-    str r3, [r0, #16 + 12 * \k]
-    str r4, [r0, #20 + 12 * \k]
-.endm
-
-FUNCTION crumb_gather
-    push {r1, r4-r11, lr}
-    ldm r3, {r7-r9}
-    mov r10, #0
-    umull r11, r12, r10, r10
-1:  GATHER_PAIR 0
-    GATHER_PAIR 1
-    ldr r1, [sp]
-    adds r2, #16
-    adds r0, #QUAD_BYTES
-    cmp r0, r1
-    bne 1b
-    subs r0, #QUAD_BYTES
-    .irp sums, r10, r11, r12
-    lsr r1, \sums, #16
-    uxtah r1, r1, \sums
-    str r1, [r0], #4
-    .endr
-    pop {r1, r4-r11, pc}
-END_FUNCTION crumb_gather
+FUNCTION crumb_tile_3_residual
+    CHOOSE finish_residual_3, 1, enter_3
+    RESIDUAL_FINISH 3
+END_FUNCTION crumb_tile_3_residual
 
 #endif

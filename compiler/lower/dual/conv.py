@@ -3,77 +3,54 @@
 from dataclasses import dataclass, replace
 from math import prod
 
-from crumbc.compiler.lower.dual.operands import (
-    LANE_LIMITS,
-    Levels,
-    centre_of,
-    has_lanes,
-    in_stream_order,
-    is_read_as_stored,
-    operands_of,
-    pack_operands,
-    pad_groups,
-)
-from crumbc.compiler.lower.packing import channel_table, geometry, packed_codes, pad_axis, round_up
-from crumbc.compiler.lower.program import Buffer, Call, Overlap, Record, Symbol, Table, Value
+from crumbc.compiler.lower.dual.conv_weights import NO_LIMIT, Weights, choose_weights
+from crumbc.compiler.lower.packing import channel_table, geometry, round_up
+from crumbc.compiler.lower.program import Buffer, Call, Overlap, Symbol, Value
 from crumbc.compiler.lower.site import Site, window_lead
 from crumbc.compiler.numerics.window import Window, as_image
 from crumbc.compiler.ops import IntConv
 
-# From crumb_tile.h and crumb_conv_dual.h.
-_TILE_PIXELS, _TILE_SHIFT, _QUAD_BYTES = 3, 12, 36
-_FINISH, _RESIDUAL, _STORE = range(3)
-_NO_LIMIT = 0xFFFF
-_GATHER_SUMS_UP_TO = 512
+_TILE_PIXELS, _TILE_SHIFT, _QUAD_BYTES = 3, 12, 36  # from crumb_tile.h
+_TAPS_SUM_UP_TO = 512  # from crumb_quads.h
+_COUNT_NEVER, _COUNT_OVER_LIMIT, _COUNT_ALWAYS = range(3)  # from crumb_conv_dual.h
 
-_BLOCK, _FRUGAL_BLOCK = 32, 8  # channels whose sums are stored at once
-_UNPACKED_BYTES, _FRUGAL_UNPACKED_BYTES = 3072, 512
-_FEWEST_UNPACKED = 8  # channels in a pass; with fewer, widening the inputs again takes much of the time
+_BATCH_QUADS, _FRUGAL_BATCH_QUADS = 32, 16  # short windows are widened several tiles at a time
+_STRIP_TILES, _FRUGAL_STRIP_TILES = 16, 6
 
 
 @dataclass(frozen=True)
-class _Weights:
-    """How a layer's weights are stored and run."""
+class _Walk:
+    """One of crumb_conv_walk.h, with the room that it needs."""
 
-    function: str
-    bits: int  # of the operands
-    table: Value
-    levels: Levels
-    block: int
-    limit: int = _NO_LIMIT
-    centre: int = 0
-    scratch: int = 0
+    name: str
+    quads: int  # in a tile
+    room: int  # for quads
+    scratch: int = 0  # further bytes
 
 
 def lower(site: Site) -> list[Call] | None:
     op = site.node.op
-    if not isinstance(op, IntConv) or op.source.bits != 8:
+    if not isinstance(op, IntConv) or op.source.bits != 8 or not _within_limits(site, op):
         return None
     inputs, depth, width = op.matrix.codes.shape[1], op.in_channels // op.groups, op.out_channels // op.groups
-    quads = round_up(inputs, 4) // 4
-    walk, walk_scratch = _walk(op, depth, quads)
-    by_bytes = walk == "crumb_walk_bytes"
-    row_bytes = prod(as_image(site.inputs[0].shape)[1:])
-    reach = (op.window.span[0] - 1) * row_bytes + op.window.span[1] * op.in_channels
-    if quads >= 2**16 or (by_bytes and max(reach, quads * _QUAD_BYTES) >= 2**16):
-        return None
-
-    weights = _weights(site, op, by_bytes)
-    lanes, residual = weights.bits in LANE_LIMITS, site.inputs[-1]
-    finishes = lanes and width % 4 == 0 and op.matrix.shift == _TILE_SHIFT and op.result.bits == 8
-    mode = (
-        _STORE if not finishes or residual.encoding.bits != 8 else _RESIDUAL if op.residual_scale else _FINISH
-    )
-    kernel = f"crumb_tile_{2 if weights.bits == 4 else weights.bits}{'_residual' * (mode == _RESIDUAL)}"
-    # The gather counts no loads on the way, and its sums are short; centring, even on 0, makes up for both.
-    recounts = by_bytes and (weights.limit != _NO_LIMIT or inputs > _GATHER_SUMS_UP_TO)
-    tile_bytes = round_up(quads, 2 if weights.bits == 3 else 1) * _QUAD_BYTES
-    scratch = Buffer(tile_bytes + weights.block * (18 if lanes else 12) + weights.scratch + walk_scratch)
+    weights, residual = choose_weights(op, site.frugal), site.inputs[-1]
+    walk = _walk(site, op, weights)
+    strips = walk.name == "strips"
+    whole_groups = width % (4 if weights.has_lanes else 2) == 0
+    finishes = whole_groups and op.result.bits == residual.encoding.bits == 8
+    finishes = finishes and (op.matrix.shift == _TILE_SHIFT or not weights.has_lanes)
+    adds = weights.has_lanes and finishes and op.residual_scale != 0
+    # Only the walks of words and strips count every load as they go, and the sums of taps are short.
+    counting = _COUNT_OVER_LIMIT if walk.name == "pixels" and weights.limit != NO_LIMIT else _COUNT_NEVER
+    if weights.centre or (walk.name == "bytes" and (weights.limit != NO_LIMIT or inputs > _TAPS_SUM_UP_TO)):
+        counting = _COUNT_ALWAYS
+    sums_bytes = weights.block * (18 if weights.has_lanes else 12)
+    scratch = Buffer(sums_bytes + walk.room * _QUAD_BYTES + weights.scratch + walk.scratch)
     fields: dict[str, Value] = {
         "shape": geometry(site, op.window),
-        "walk": Symbol(walk),
-        "kernel": Symbol(kernel),
-        "weights": weights.table,
+        "walk": Symbol(f"crumb_walk_{walk.name}"),
+        "kernel": Symbol(f"crumb_tile_{'strip_' * strips}{weights.bits}{'_residual' * adds}"),
+        "weights": weights.table(depth if strips else None),
         "channels": channel_table(weights.levels.scale, weights.levels.offset, weights.levels.bias),
         "in": site.inputs[0].buffer.at(),
         "out": site.output.buffer.at(),
@@ -82,78 +59,74 @@ def lower(site: Site) -> list[Call] | None:
         "residual_scale": op.residual_scale,
         "depth": depth,
         "width": width,
-        "quads": quads,
+        "quads": walk.quads,
+        "room": walk.room,
         "limit": weights.limit,
         "block": weights.block,
         "bits": weights.bits,
         "shift": op.matrix.shift,
         "out_bits": op.result.bits,
         "residual_bits": residual.encoding.bits,
-        "mode": mode,
+        "step": 2 if strips or weights.bits == 3 else 1,
+        "quad_bytes": 6 if strips else {2: 4, 3: 6}.get(weights.bits, weights.bits),
+        "finishes": finishes,
         "in_zero": op.source.zero,
-        "centred": weights.centre != 0 or recounts,
+        "counting": counting,
         "centre": weights.centre,
-        "repeats": 4 * quads - inputs,
+        "repeats": -inputs % 4,
+        "unfilled": 0 if strips else walk.quads - round_up(inputs, 4) // 4,
     }
-    one_pass = op.groups == 1 and (weights.bits != 16 or weights.block >= width)
-    return [site.call(weights.function, "crumb_conv_dual_layer", fields, _overlaps(site, op, one_pass))]
+    if walk.name == "pixels":
+        source = site.inputs[0].buffer
+        source.margin = max(source.margin, -prod(site.output.shape[:-1]) % _TILE_PIXELS * depth)
+    unpacks = weights.bits == 16
+    overlaps = _overlaps(site, op, one_pass=op.groups == 1 and (not unpacks or weights.block >= width))
+    function = "crumb_conv_unpacking" if unpacks else "crumb_conv_dual"
+    return [site.call(function, "crumb_conv_dual_layer", fields, overlaps)]
 
 
-def _walk(op: IntConv, depth: int, quads: int) -> tuple[str, int]:
-    """The function that widens the windows, and the bytes of scratch that it needs."""
+def _within_limits(site: Site, op: IntConv) -> bool:
+    """Whether the counts and distances that the C keeps in 16 bits fit them."""
+    inputs, (rows, columns) = op.matrix.codes.shape[1], op.window.span
+    reach = ((rows - 1) * as_image(site.inputs[0].shape)[1] + columns) * op.in_channels
+    by_words = op.in_channels // op.groups % 4 == 0
+    return (inputs if by_words else max(reach, (inputs + 4) * _QUAD_BYTES // 4)) < 2**16
+
+
+def _walk(site: Site, op: IntConv, weights: Weights) -> _Walk:
+    depth, filled = op.in_channels // op.groups, round_up(op.matrix.codes.shape[1], 4) // 4
+    quads = round_up(filled, 2 if weights.bits == 3 else 1)
+    tiles = -(-prod(site.output.shape[:-1]) // _TILE_PIXELS)
+    batch = min((_FRUGAL_BATCH_QUADS if site.frugal else _BATCH_QUADS) // quads, tiles)
+    batch_room = quads * (max(batch, 1) if quads == filled else 1)
     if depth % 4:
-        return "crumb_walk_bytes", 16 * quads
-    if replace(op.window, dilation=(1, 1)) == Window():
-        return "crumb_walk_pixels", 0
-    return "crumb_walk_words", op.window.kernel[1] * depth
+        return _Walk("bytes", quads, batch_room, 16 * filled)
+    if replace(op.window, dilation=(1, 1)) == Window() and op.groups == 1:
+        return _Walk("pixels", quads, batch_room)
+    lists = 4 * _TILE_PIXELS * prod(op.window.kernel) + op.window.kernel[1] * depth
+    if _suits_strips(site, op, weights):
+        row_tiles = -(-as_image(site.output.shape)[1] // _TILE_PIXELS)
+        slide = min(row_tiles, _FRUGAL_STRIP_TILES if site.frugal else _STRIP_TILES)
+        return _Walk("strips", filled // 3 * 2, filled // 3 * 2 + slide, lists)
+    return _Walk("words", quads, quads, lists)
 
 
-def _weights(site: Site, op: IntConv, by_bytes: bool) -> _Weights:
-    matrix, width = op.matrix, op.out_channels // op.groups
-    unpacked_channels = _unpacked_channels(matrix.codes.shape[1], site.frugal)
-    if not is_read_as_stored(matrix):
-        return _unpacked(op, unpacked_channels)
-    unit = 4 if has_lanes(matrix) else 2
-    levels, bits = Levels.of(matrix).padded(unit, op.groups), matrix.bits
-    block = _FRUGAL_BLOCK if site.frugal else min(_BLOCK, round_up(width, _FRUGAL_BLOCK))
-    limit, centre = _NO_LIMIT, 0
-    if has_lanes(matrix):
-        levels = levels.in_lanes(bits)
-        if (light := levels.lightened(bits)).never_overflows(bits):
-            levels = light
-        elif by_bytes and bits == 3 and width * matrix.codes.shape[1] * 2 <= _budget(site.frugal) * 2:
-            return _unpacked(op, unpacked_channels)  # a model's raw inputs would keep 3-bit chunks short
-        else:
-            centre = centre_of(op.source)
-            limit = LANE_LIMITS[bits] // (2 if centre else 1)
-            levels = levels.centred(centre)
-            if centre:  # the low lanes start in the middle of their range
-                levels.bias[0::2] -= levels.scale[0::2] * limit * (2**bits - 1)
-    operands = operands_of(pad_axis(levels.levels, 1, 8 if bits == 3 else 4), bits, accumulators=2)
-    return _Weights(
-        "crumb_conv_dual", bits, Table(pack_operands(operands, bits), "weights"), levels, block, limit, centre
-    )
-
-
-def _budget(frugal: bool) -> int:
-    return _FRUGAL_UNPACKED_BYTES if frugal else _UNPACKED_BYTES
-
-
-def _unpacked_channels(inputs: int, frugal: bool) -> int:
-    """How many channels to unpack for each pass."""
-    fitting = _budget(frugal) // (2 * round_up(inputs, 4) + 12)
-    return max(fitting // 2 * 2, 2 if frugal or inputs > 1024 else _FEWEST_UNPACKED)
-
-
-def _unpacked(op: IntConv, most: int) -> _Weights:
-    matrix, width = op.matrix, op.out_channels // op.groups
-    passes = -(-width // most)
-    block = round_up(-(-width // passes), 2)
-    codes = in_stream_order(pad_groups(matrix.codes, op.groups, 2), accumulators=2)
-    table = Record("crumb_codes", packed_codes(codes, matrix.bits, matrix.codebook))
-    levels = Levels.of(matrix).padded(2, op.groups)
-    inputs = round_up(matrix.codes.shape[1], 4)
-    return _Weights("crumb_conv_unpacking", 16, table, levels, block, scratch=2 * block * inputs)
+def _suits_strips(site: Site, op: IntConv, weights: Weights) -> bool:
+    window = op.window
+    three_wide = (window.kernel[1], window.stride[1], window.dilation) == (3, 1, (1, 1))
+    if (
+        not three_wide
+        or weights.bits not in (2, 4)
+        or weights.centre
+        or max(window.padding[0]) >= window.kernel[0]
+    ):
+        return False
+    # Rough cycles for each three quads of a row of outputs. Strips end every row with a whole tile.
+    columns = as_image(site.output.shape)[1]
+    tiles, groups = -(-columns // _TILE_PIXELS), op.out_channels / op.groups / (4 if weights.has_lanes else 2)
+    rows = as_image(site.output.shape)[0] * window.kernel[0]
+    unskipped = 1 - (sum(window.padding[0]) / rows if op.source.zero == 0 else 0)
+    return (tiles * (69 * groups + 28) + 28) * unskipped < columns / _TILE_PIXELS * (76 * groups + 90)
 
 
 def _overlaps(site: Site, op: IntConv, one_pass: bool) -> tuple[Overlap, ...]:

@@ -5,7 +5,6 @@ from math import prod
 import numpy as np
 
 from crumbc.compiler.lower.dual.operands import (
-    LANE_LIMITS,
     Levels,
     centre_of,
     has_lanes,
@@ -13,39 +12,37 @@ from crumbc.compiler.lower.dual.operands import (
     operands_of,
     pack_operands,
 )
+from crumbc.compiler.lower.lut import dense as lut_dense
 from crumbc.compiler.lower.packing import round_up, split_biases
 from crumbc.compiler.lower.program import Buffer, Call, Overlap, Symbol, Table, Value
 from crumbc.compiler.lower.site import Site
 from crumbc.compiler.ops import IntConv
 
-_ACCUMULATORS, _FRUGAL_ACCUMULATORS = 64, 32  # in a block
-_QUADS, _FRUGAL_QUADS = 128, 32  # of inputs that are widened at once
+_CHANNELS, _FRUGAL_CHANNELS = 320, 128  # in a block
+_QUADS, _FRUGAL_QUADS = 64, 24  # of inputs that are listed at once; at least QUADS_APART
 _NEGLIGIBLE_SHARE = 0.002  # of a model's MACs
 
 
 def lower(site: Site) -> list[Call] | None:
     op = site.node.op
-    if not isinstance(op, IntConv) or not is_dense(site, op) or not is_read_as_stored(op.matrix):
+    if not isinstance(op, IntConv) or not is_dense(site, op) or is_negligible(site):
         return None
+    if not is_read_as_stored(op.matrix):  # SMLAD does not help with one window of looked-up weights
+        return lut_dense.lower(site)
     (outputs, inputs), bits, lanes = op.matrix.codes.shape, op.matrix.bits, has_lanes(op.matrix)
-    if max(inputs, outputs) >= 2**16 or is_negligible(site):
+    if max(inputs, outputs) >= 2**16:
         return None
 
     levels, centre = Levels.of(op.matrix).padded(8 if lanes else 4), 0
     if lanes:
-        usually_fits = inputs * op.source.typical < LANE_LIMITS[bits] * 0.75
-        centre = 0 if usually_fits else centre_of(op.source)
+        centre = centre_of(op.source, inputs, bits)
         levels = levels.in_lanes(bits).centred(centre)
     bias_shift, biases = split_biases(levels.bias)
-    pairs = [
-        np.column_stack([levels.scale, levels.offset]).reshape(-1, 4),
-        *(b.reshape(-1, 2) for b in biases),
-    ]
+    pairs = [np.column_stack([levels.offset, biases[0]]).reshape(-1, 4)]
+    pairs += [column.reshape(-1, 2) for column in (levels.scale, *biases[1:])]
     records = np.column_stack(pairs)[: round_up(outputs, 2) // 2].astype("<i2")
-    per_accumulator = 2 if lanes else 1
-    accumulators = min(
-        _FRUGAL_ACCUMULATORS if site.frugal else _ACCUMULATORS, len(levels.bias) // per_accumulator
-    )
+    blocks = -(-outputs // (_FRUGAL_CHANNELS if site.frugal else _CHANNELS))
+    block = round_up(-(-outputs // blocks), 8)
     capacity = min(_FRUGAL_QUADS if site.frugal else _QUADS, round_up(inputs, 4) // 4)
     plain = not centre and not op.residual_scale and op.result.bits == 8 and outputs % 4 == 0
     source, residual, output = site.inputs[0], site.inputs[-1], site.output
@@ -56,11 +53,11 @@ def lower(site: Site) -> list[Call] | None:
         "in": source.buffer.at(),
         "out": output.buffer.at(),
         "residual": residual.buffer.at(),
-        "scratch": Buffer(12 * accumulators + 8 * capacity).at(),
+        "scratch": Buffer(4 * block + 12 * capacity + 4).at(),
         "residual_scale": op.residual_scale,
         "inputs": inputs,
         "outputs": outputs,
-        "block": accumulators * per_accumulator,
+        "block": block,
         "capacity": capacity,
         "bits": bits,
         "shift": op.matrix.shift,
@@ -69,10 +66,10 @@ def lower(site: Site) -> list[Call] | None:
         "record_words": 2 + len(biases),
         "bias_shift": bias_shift,
         "centre": centre,
-        "quick": plain and len(biases) == 1 and bias_shift < 15,
+        "plain": plain and len(biases) == 1 and bias_shift < 15,
     }
     overlaps = [site.in_order(1)] if op.residual_scale else []
-    if outputs <= accumulators * per_accumulator:  # the input is then done with before any output is written
+    if blocks == 1:  # the input is then done with before any output is written
         overlaps.append(Overlap(output.buffer, source.buffer, -source.size))
     return [site.call("crumb_dense_dual", "crumb_dense_dual_layer", fields, tuple(overlaps))]
 

@@ -27,13 +27,22 @@ def lower(site: Site) -> list[Call] | None:
     return None if call is None else [call]
 
 
+def _lowest_weights(matrix: IntMatrix) -> Array:
+    return np.asarray(matrix.offset + matrix.scale.astype(np.int64) * matrix.codebook[0])
+
+
+def _needs_codebook(matrix: IntMatrix) -> bool:
+    """An evenly spaced codebook needs no table, if its first level can go into the offsets."""
+    return not (matrix.is_even and fits_int16(_lowest_weights(matrix)))
+
+
 def _tables(matrix: IntMatrix, codes: Array) -> dict[str, Value]:
-    """An evenly spaced codebook needs no table: its first level goes into the offsets."""
-    offset = matrix.offset + matrix.scale.astype(np.int64) * matrix.codebook[0]
-    plain = matrix.is_even and fits_int16(offset)
+    codebook, offset = (
+        (matrix.codebook, matrix.offset) if _needs_codebook(matrix) else (None, _lowest_weights(matrix))
+    )
     return {
-        "codes": packed_codes(codes, matrix.bits, None if plain else matrix.codebook),
-        "channels": short_channels(matrix.scale, offset if plain else matrix.offset, matrix.bias),
+        "codes": packed_codes(codes, matrix.bits, codebook),
+        "channels": short_channels(matrix.scale, offset, matrix.bias),
     }
 
 
@@ -71,6 +80,7 @@ def _three_by_three(site: Site, op: IntConv) -> Call | None:
     codes = np.hstack([taps[:, :2].transpose(0, 2, 1).reshape(-1, 6), taps[:, 2]])
     fields: dict[str, Value] = {
         "kernel": Symbol(f"crumb_dw3_stride_{window.stride[0]}"),
+        "unpack": Symbol(f"crumb_unpack_{'any' if _needs_codebook(matrix) else 'even'}_3x3"),
         **_tables(matrix, codes),
         "in": site.inputs[0].buffer.at(),
         "out": site.output.buffer.at(),

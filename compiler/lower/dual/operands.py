@@ -12,7 +12,7 @@ from crumbc.compiler.numerics.weights import IntMatrix
 LANE_LIMITS = {2: 16383 // 3, 3: 8191 // 7}
 """The greatest sum of inputs that is sure to fit a low lane."""
 
-_WORTH_CENTRING = 40  # a typical input under this loads a lane too little to matter
+_UNKNOWN_SPREAD = 25
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,10 @@ class Levels:
         parts = (matrix.codebook[matrix.codes], matrix.scale, matrix.offset, matrix.bias)
         return Levels(*(part.astype(np.int64) for part in parts))
 
+    @property
+    def is_low_lane(self) -> Array:
+        return np.asarray(np.arange(len(self.scale)) % 2 == 0)
+
     def padded(self, channels: int, groups: int = 1) -> "Levels":
         """With each group's channels a multiple of this."""
         parts = (self.levels, self.scale, self.offset, self.bias)
@@ -41,13 +45,13 @@ class Levels:
 
     def in_lanes(self, bits: int) -> "Levels":
         """With the odd channels' levels signed, as the high lanes hold them."""
-        middle = np.arange(len(self.scale)) % 2 * 2 ** (bits - 1)
+        middle = ~self.is_low_lane * 2 ** (bits - 1)
         return replace(self, levels=self.levels - middle[:, None], offset=self.offset + middle * self.scale)
 
     def lightened(self, bits: int) -> "Levels":
         """Turns the low lanes' levels upside down wherever that makes their sum smaller."""
         top = 2**bits - 1
-        turn = (np.arange(len(self.scale)) % 2 == 0) & (2 * self.levels.sum(1) > top * self.levels.shape[1])
+        turn = self.is_low_lane & (2 * self.levels.sum(1) > top * self.levels.shape[1])
         levels = np.where(turn[:, None], top - self.levels, self.levels)
         return Levels(
             levels, np.where(turn, -self.scale, self.scale), self.offset + turn * top * self.scale, self.bias
@@ -78,15 +82,27 @@ def is_read_as_stored(matrix: IntMatrix) -> bool:
     return has_lanes(matrix) or (matrix.bits in (4, 8) and matrix.is_even)
 
 
-def centre_of(source: Encoding) -> int:
-    """What to take from each input so that chunks stay long."""
-    return source.typical if source.typical >= _WORTH_CENTRING else 0
+def typical_load(source: Encoding, centre: int) -> float:
+    """About what one input adds to a load, once `centre` is taken from it."""
+    return float(np.hypot(source.typical - centre, source.spread or _UNKNOWN_SPREAD))
+
+
+def centre_of(source: Encoding, inputs: int, bits: int, share: float = 1) -> int:
+    """What to take from each input so that chunks stay long, if that leaves them this share of the limit."""
+    plain, centred = typical_load(source, 0), typical_load(source, source.typical) / share
+    return source.typical if inputs * plain > 0.8 * LANE_LIMITS[bits] and 1.5 * centred < plain else 0
 
 
 def in_stream_order(rows: Array, accumulators: int) -> Array:
     """[row][input] as [group][pair][accumulator][half]. A quad's pairs are its inputs (0, 2) and (1, 3)."""
     quads = pad_axis(rows, 1, 4).reshape(len(rows) // accumulators, accumulators, -1, 2, 2)
     return quads.transpose(0, 2, 4, 1, 3).reshape(len(quads), -1, accumulators, 2)
+
+
+def in_strip_order(levels: Array, depth: int) -> Array:
+    """[row][ky][kx][channel] with its inputs moved so that the stream's pairs run [ky][quad][pair][kx]."""
+    by_pair = levels.reshape(len(levels), -1, 3, depth // 4, 2, 2).transpose(0, 1, 3, 5, 2, 4)
+    return by_pair.reshape(len(levels), -1, 2, 2).transpose(0, 1, 3, 2).reshape(len(levels), -1)
 
 
 def operands_of(levels: Array, bits: int, accumulators: int) -> Array:

@@ -1,0 +1,43 @@
+/* The inner loops that widen bytes into the quads of crumb_tile.h. The assembler relies on the order of the
+ * fields below. */
+#ifndef CRUMB_QUADS_H
+#define CRUMB_QUADS_H
+
+#include "crumb_tile.h"
+
+/* Fills `tiles` tiles from consecutive pixels of `depth` channels, a multiple of four. It sets only the loads
+ * of each one's last quad, and returns the greatest load. */
+uint32_t crumb_quads_from_pixels(crumb_quad *quads, const uint8_t *in, uint32_t depth, uint32_t tiles);
+
+/* Runs of inputs of one length. Each has three entries in the list: its distance from a base, for each pixel.
+ */
+typedef struct {
+    const crumb_word *list, *list_end;
+    uint32_t quads; /* in each */
+} crumb_runs;
+
+/* Fills one tile from those runs. The second fills only every other quad, and sets only the last one's loads.
+ */
+void crumb_quads_from_runs(crumb_quad *quads, const uint8_t *base, const crumb_runs *runs);
+void crumb_alternate_quads_from_runs(crumb_quad *quads, const uint8_t *base, const crumb_runs *runs);
+
+/* One input of a window: its distance from the window's corner, and that of its place from the first quad. */
+typedef struct CRUMB_MAY_ALIAS {
+    uint16_t from, to;
+} crumb_tap;
+
+typedef struct {
+    crumb_quad *quads;
+    const crumb_tap *taps;
+    uint32_t tile_quads; /* that the taps fill */
+    uint32_t repeats;    /* how many of the last taps only repeat one input, to fill their quad */
+    uint32_t advance;    /* of the corners, from tile to tile */
+    uint32_t tiles;
+    const uint8_t *corners[CRUMB_TILE_PIXELS];
+} crumb_taps_job;
+
+/* Fills tiles a byte at a time. It sets only the loads of each one's last quad, to the sums of up to 512
+ * inputs. */
+void crumb_quads_from_taps(const crumb_taps_job *job);
+
+#endif
