@@ -1,8 +1,7 @@
 #include "crumb_elementwise.h"
 #include "crumb_arch.h"
 
-/* `run` is written once, and each function below fixes some of its choices so that the compiler drops them.
- */
+/* `run` is written once. Each function below fixes some of its choices, and the compiler drops the rest. */
 typedef enum { ADD, MULTIPLY, REQUANTIZE, AFFINE, PRELU } operation;
 typedef enum { STRIDED, DENSE, FIXED } layout;
 #define ANY_WIDTH 0
