@@ -31,37 +31,38 @@ CRUMB_SHARED void crumb_multiply_spread(crumb_strip *strip, const uint32_t *pixe
 #endif
 
 #if !defined(CRUMB_THUMB1) && !defined(CRUMB_THUMB2)
-CRUMB_SHARED void crumb_multiply_row(const uint8_t *levels, const crumb_word *inputs, uint32_t quads,
-                                     crumb_word *sums)
+CRUMB_SHARED void crumb_multiply_rows(const crumb_multiply_job *job)
 {
-    uint32_t whole[CRUMB_STRIP_PAIRS] = {0, 0, 0, 0}, high[CRUMB_STRIP_PAIRS] = {0, 0, 0, 0};
+    const uint8_t *levels = job->levels;
 
-    CRUMB_ROLLED
-    for (const uint8_t *end = levels + 4 * quads; levels != end; levels += 4, inputs += QUAD_WORDS) {
-        CRUMB_UNROLLED
-        for (uint32_t i = 0; i < QUAD_WORDS; i++) {
-            uint32_t products = inputs[i] * levels[i / CRUMB_STRIP_PAIRS];
-            whole[i % CRUMB_STRIP_PAIRS] += products;
-            high[i % CRUMB_STRIP_PAIRS] += products >> 16;
+    for (crumb_wide_row *row = job->rows; row != job->rows_end; row++) {
+        uint32_t whole[CRUMB_STRIP_PAIRS] = {0, 0, 0, 0}, high[CRUMB_STRIP_PAIRS] = {0, 0, 0, 0};
+        const crumb_word *inputs = job->inputs;
+        CRUMB_ROLLED
+        for (const uint8_t *end = levels + job->input_count; levels != end;
+             levels += 4, inputs += QUAD_WORDS) {
+            CRUMB_UNROLLED
+            for (uint32_t i = 0; i < QUAD_WORDS; i++) {
+                uint32_t products = inputs[i] * levels[i / CRUMB_STRIP_PAIRS];
+                whole[i % CRUMB_STRIP_PAIRS] += products;
+                high[i % CRUMB_STRIP_PAIRS] += products >> 16;
+            }
         }
-    }
-    CRUMB_UNROLLED
-    for (uint32_t pair = 0; pair < CRUMB_STRIP_PAIRS; pair++) {
-        sums[2 * pair] += whole[pair] - (high[pair] << 16);
-        sums[2 * pair + 1] += high[pair];
+        if (job->add) {
+            CRUMB_UNROLLED
+            for (uint32_t pair = 0; pair < CRUMB_STRIP_PAIRS; pair++) {
+                whole[pair] += row->sums[2 * pair] + (row->sums[2 * pair + 1] << 16);
+                high[pair] += row->sums[2 * pair + 1];
+            }
+        }
+        CRUMB_UNROLLED
+        for (uint32_t pair = 0; pair < CRUMB_STRIP_PAIRS; pair++) {
+            row->sums[2 * pair] = whole[pair] - (high[pair] << 16);
+            row->sums[2 * pair + 1] = high[pair];
+        }
     }
 }
 #endif
-
-CRUMB_INLINE void clear(crumb_word *sums)
-{
-    uint32_t zero = 0;
-
-    CRUMB_PIN(zero);
-    CRUMB_UNROLLED
-    for (uint32_t p = 0; p < CRUMB_STRIP_PIXELS; p++)
-        sums[p] = zero;
-}
 
 static CRUMB_NOINLINE void decode(const CRUMB_ROM uint8_t *codes, uint32_t bits,
                                   const CRUMB_ROM uint8_t *book, uint8_t *levels, const uint8_t *end)
@@ -77,22 +78,29 @@ static CRUMB_NOINLINE void decode(const CRUMB_ROM uint8_t *codes, uint32_t bits,
     }
 }
 
-static CRUMB_NOINLINE void multiply_coded_row(const crumb_strip *strip, crumb_word *sums)
+/* Runs the job a row at a time, on levels that are decoded into scratch. */
+static CRUMB_NOINLINE void multiply_coded_rows(crumb_strip *strip, crumb_multiply_job *job)
 {
     const CRUMB_ROM crumb_conv_multiply_layer *layer =
         (const CRUMB_ROM crumb_conv_multiply_layer *)strip->layer;
     uint8_t *levels = (uint8_t *)(strip->spread_inputs + QUAD_WORDS * layer->strip.chunk_quads);
-    const uint8_t *end = levels + 4 * strip->quads;
+    const uint8_t *levels_end = levels + job->input_count;
+    uint32_t bits = layer->bits;
 
-    decode(strip->weights, layer->bits, layer->codebook, levels, end);
-    crumb_multiply_row(levels, strip->spread_inputs, strip->quads, sums);
-    if (layer->level_bytes == 2) {
-        crumb_word high[CRUMB_STRIP_PIXELS];
-        clear(high);
-        decode(strip->weights, layer->bits, layer->codebook + (1u << layer->bits), levels, end);
-        crumb_multiply_row(levels, strip->spread_inputs, strip->quads, high);
-        for (uint32_t p = 0; p < CRUMB_STRIP_PIXELS; p++)
-            sums[p] += high[p] << 8;
+    job->levels = levels;
+    for (const crumb_wide_row *end = job->rows_end; job->rows != end; job->rows++) {
+        job->rows_end = job->rows + 1;
+        decode(strip->weights, bits, layer->codebook, levels, levels_end);
+        crumb_multiply_rows(job);
+        if (layer->level_bytes == 2) {
+            crumb_wide_row high;
+            crumb_multiply_job high_job = {levels, job->inputs, job->input_count, &high, &high + 1, 0};
+            decode(strip->weights, bits, layer->codebook + (1u << bits), levels, levels_end);
+            crumb_multiply_rows(&high_job);
+            for (uint32_t p = 0; p < CRUMB_STRIP_PIXELS; p++)
+                job->rows->sums[p] += high.sums[p] << 8;
+        }
+        strip->weights += (strip->quads * bits + 1) / 2;
     }
 }
 
@@ -100,18 +108,19 @@ static void consume(crumb_strip *strip)
 {
     const CRUMB_ROM crumb_conv_multiply_layer *layer =
         (const CRUMB_ROM crumb_conv_multiply_layer *)strip->layer;
-    crumb_wide_row *row = (crumb_wide_row *)(strip->arena + layer->strip.rows);
-    uint32_t row_bytes = (strip->quads * layer->bits + 1) / 2;
+    crumb_multiply_job job;
 
-    CRUMB_ROLLED
-    for (const crumb_wide_row *end = row + strip->channels; row != end; row++, strip->weights += row_bytes) {
-        if (strip->chunk == 0)
-            clear(row->sums);
-        if (layer->codebook)
-            multiply_coded_row(strip, row->sums);
-        else
-            crumb_multiply_row((const uint8_t *)strip->weights, strip->spread_inputs, strip->quads,
-                               row->sums);
+    job.inputs = strip->spread_inputs;
+    job.input_count = 4 * strip->quads;
+    job.rows = (crumb_wide_row *)(strip->arena + layer->strip.rows);
+    job.rows_end = job.rows + strip->channels;
+    job.add = strip->chunk > 0;
+    if (layer->codebook) {
+        multiply_coded_rows(strip, &job);
+    } else {
+        job.levels = strip->weights;
+        strip->weights += strip->channels * job.input_count;
+        crumb_multiply_rows(&job);
     }
 }
 

@@ -25,7 +25,15 @@ void crumb_conv_multiply(const CRUMB_ROM crumb_conv_multiply_layer *layer, uint8
 /* A crumb_spread. An input takes four words. */
 void crumb_multiply_spread(crumb_strip *strip, const uint32_t *pixels, uint32_t offset, uint32_t quads);
 
-/* Adds levels * inputs to the eight `sums`. */
-void crumb_multiply_row(const uint8_t *levels, const crumb_word *inputs, uint32_t quads, crumb_word *sums);
+/* One chunk against some rows. The assembler relies on the order of the fields. */
+typedef struct {
+    const uint8_t *levels; /* [row][input] */
+    const crumb_word *inputs;
+    uint32_t input_count; /* whole quads */
+    crumb_wide_row *rows, *rows_end;
+    uint32_t add; /* to the rows, instead of replacing them */
+} crumb_multiply_job;
+
+void crumb_multiply_rows(const crumb_multiply_job *job);
 
 #endif

@@ -2,6 +2,14 @@
 #include "crumb_asm.h"
 #ifdef CRUMB_THUMB2
 
+/* The stack frame: the job, from its second field on. */
+    .equ INPUTS, 0
+    .equ INPUT_COUNT, 4
+    .equ ROW, 8
+    .equ ROWS_END, 12
+    .equ ADD, 16
+    .equ LEVELS_END, 20
+
 /* r0 levels, r1 inputs, r2 level, r3-r5 products, r6-r9 whole sums, r10-r12 and lr high sums */
 .macro ADD_PRODUCTS inputs, whole, high
     mul \inputs, r2, \inputs
@@ -9,23 +17,37 @@
     add \high, \high, \inputs, lsr #16
 .endm
 
-/* Adds a pair to the two sums at \offset from r0. */
-.macro ADD_PAIR offset, whole, high
-    ldrd r2, r3, [r0, #\offset]
-    add r2, \whole
-    sub r2, r2, \high, lsl #16
-    add r3, \high
-    str r2, [r0, #\offset]
-    str r3, [r0, #\offset + 4]
+/* Writes a pair's two sums in the row at r1, or adds them to it. */
+.macro WRITE_PAIR pair, whole, high, add
+    sub \whole, \whole, \high, lsl #16
+    .if \add
+    ldrd r2, r3, [r1, #12 + 8 * \pair]
+    add \whole, r2
+    add \high, r3
+    .endif
+    str \whole, [r1, #12 + 8 * \pair]
+    str \high, [r1, #16 + 8 * \pair]
 .endm
 
-FUNCTION crumb_multiply_row
-    add r2, r0, r2, lsl #2
-    push {r2-r11, lr}
+.macro WRITE_ROW add
+    WRITE_PAIR 0, r6, r10, \add
+    WRITE_PAIR 1, r7, r11, \add
+    WRITE_PAIR 2, r8, r12, \add
+    WRITE_PAIR 3, r9, lr, \add
+.endm
+
+FUNCTION crumb_multiply_rows
+    push {r4-r11, lr}
+    ldm r0, {r0-r5}
+    push {r1-r6}
+1:  ldr r2, [sp, #INPUT_COUNT]
+    ldr r1, [sp, #INPUTS]
+    add r2, r0
+    str r2, [sp, #LEVELS_END]
     .irp sum, r6, r7, r8, r9, r10, r11, r12, lr
     mov \sum, #0
     .endr
-1:  .irp input, 0, 1, 2, 3
+2:  .irp input, 0, 1, 2, 3
     ldrb r2, [r0, #\input]
     ldr r3, [r1, #16 * \input]
     ldr r4, [r1, #16 * \input + 4]
@@ -34,7 +56,7 @@ FUNCTION crumb_multiply_row
     ldr r3, [r1, #16 * \input + 8]
     ldr r4, [r1, #16 * \input + 12]
     .if \input == 3
-    ldr r5, [sp] /* the end of the levels */
+    ldr r5, [sp, #LEVELS_END]
     .endif
     ADD_PRODUCTS r3, r8, r12
     ADD_PRODUCTS r4, r9, lr
@@ -42,13 +64,21 @@ FUNCTION crumb_multiply_row
     adds r1, #64
     adds r0, #4
     cmp r0, r5
-    bne 1b
+    bne 2b
 
-    ldr r0, [sp, #4]
-    ADD_PAIR 0, r6, r10
-    ADD_PAIR 8, r7, r11
-    ADD_PAIR 16, r8, r12
-    ADD_PAIR 24, r9, lr
-    pop {r2-r11, pc}
-END_FUNCTION crumb_multiply_row
+    ldr r1, [sp, #ROW]
+    ldr r2, [sp, #ADD]
+    ldr r4, [sp, #ROWS_END]
+    cbnz r2, 4f
+    WRITE_ROW 0
+3:  adds r1, #44 /* the size of a row */
+    str r1, [sp, #ROW]
+    cmp r1, r4
+    bne 1b
+    add sp, #LEVELS_END + 4
+    pop {r4-r11, pc}
+
+4:  WRITE_ROW 1
+    b 3b
+END_FUNCTION crumb_multiply_rows
 #endif

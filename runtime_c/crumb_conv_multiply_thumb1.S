@@ -16,6 +16,14 @@
 
 SPREAD crumb_multiply_spread, 6, STORE_QUAD
 
+/* The stack frame: the job, from its second field on. */
+    .equ INPUTS, 0
+    .equ INPUT_COUNT, 4
+    .equ ROW, 8
+    .equ ROWS_END, 12
+    .equ ADD, 16
+    .equ FRAME, 20
+
 /* r0 levels, r1 inputs, r2 the end of the levels, r3 level, r4-r5 products,
  * r8-r11 whole sums, and r6, r7, r12, lr high sums */
 .macro TWO_PAIRS whole0, high0, whole1, high1
@@ -30,41 +38,63 @@ SPREAD crumb_multiply_spread, 6, STORE_QUAD
     add \high1, r5
 .endm
 
-/* Adds a pair to the sums at r0, and moves on. */
-.macro ADD_PAIR whole, high
-    ldm r0!, {r2, r3}
-    mov r4, \high
-    adds r3, r4
-    lsls r4, #16
-    add r2, \whole
+/* Writes a pair's two sums at r1, and moves on. To `add`, it reads the old ones at r5. */
+.macro WRITE_PAIR whole, high, add
+    mov r2, \whole
+    mov r3, \high
+    lsls r4, r3, #16
     subs r2, r4
+    .if \add
+    ldm r5!, {r4}
+    adds r2, r4
+    ldm r5!, {r4}
+    adds r3, r4
+    .endif
     stm r1!, {r2, r3}
 .endm
 
-FUNCTION crumb_multiply_row
+.macro WRITE_ROW add
+    WRITE_PAIR r8, r6, \add
+    WRITE_PAIR r9, r7, \add
+    WRITE_PAIR r10, r12, \add
+    WRITE_PAIR r11, lr, \add
+.endm
+
+FUNCTION crumb_multiply_rows
     SAVE_ALL_THUMB1
-    push {r3}
-    lsls r2, #2
+    ldm r0, {r0-r5}
+    push {r1-r5}
+1:  ldr r1, [sp, #INPUTS]
+    ldr r2, [sp, #INPUT_COUNT]
     adds r2, r0
     movs r6, #0
     .irp sum, r7, r8, r9, r10, r11, r12, lr
     mov \sum, r6
     .endr
-1:  .irp input, 0, 1, 2, 3
+2:  .irp input, 0, 1, 2, 3
     ldrb r3, [r0, #\input]
     TWO_PAIRS r8, r6, r9, r7
     TWO_PAIRS r10, r12, r11, lr
     .endr
     adds r0, #4
     cmp r0, r2
-    bne 1b
+    bne 2b
 
-    pop {r0}
-    movs r1, r0
-    ADD_PAIR r8, r6
-    ADD_PAIR r9, r7
-    ADD_PAIR r10, r12
-    ADD_PAIR r11, lr
+    ldr r1, [sp, #ROW]
+    adds r1, #12 /* past the factors */
+    ldr r2, [sp, #ADD]
+    cmp r2, #0
+    bne 4f
+    WRITE_ROW 0
+3:  str r1, [sp, #ROW]
+    ldr r2, [sp, #ROWS_END]
+    cmp r1, r2
+    bne 1b
+    add sp, #FRAME
     RETURN_THUMB1
-END_FUNCTION crumb_multiply_row
+
+4:  movs r5, r1
+    WRITE_ROW 1
+    b 3b
+END_FUNCTION crumb_multiply_rows
 #endif

@@ -1,9 +1,9 @@
 """The one list of kernel families. A core's profile names its family."""
 
-from crumbc.compiler.lower import dual, general_conv, layers, lut, vector
+from crumbc.compiler.lower import dual, general_conv, layers, lut, small, vector
 from crumbc.compiler.lower.site import Kernel
 
-FAMILIES = {"dual": dual.FAMILY, "lut": lut.FAMILY, "vector": vector.FAMILY}
+FAMILIES = {"dual": dual.FAMILY, "lut": lut.FAMILY, "small": small.FAMILY, "vector": vector.FAMILY}
 
 
 def kernels_of(family: str) -> tuple[Kernel, ...]:

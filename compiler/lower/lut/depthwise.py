@@ -185,6 +185,6 @@ def _plane(site: Site, op: IntConv) -> Call:
         "out_bits": op.result.bits,
         "residual_bits": residual.encoding.bits if len(site.inputs) > 1 else 0,
     }
-    in_place = op.out_channels == op.groups and op.result.bits == 8
+    in_place = op.out_channels == op.groups and op.result.bits == 8 and len(site.inputs) == 1
     overlaps = (Overlap(site.output.buffer, site.inputs[0].buffer, exact=True),) if in_place else ()
     return site.call("crumb_depthwise_plane", "crumb_depthwise_plane_layer", fields, overlaps)

@@ -73,7 +73,7 @@ class Strips:
             count = -(-channels // (_FRUGAL_BLOCK_CHANNELS if self.site.frugal else _BLOCK_CHANNELS))
             even = -(-channels // count)
             # With several blocks the output cannot overwrite the input.
-            size = even if (channels - even) * row_bytes > self.site.inputs[0].buffer.size else channels
+            size = even if (channels - even) * row_bytes > self.site.inputs[0].size else channels
         return [slice(first, first + size) for first in range(0, channels, size)]
 
     def fields(
@@ -83,9 +83,7 @@ class Strips:
         site, op, matrix = self.site, self.op, self.op.matrix
         patched, block_channels = self.depth % 4 != 0, blocks[0].stop
         residual_bits = site.inputs[1].encoding.bits if len(site.inputs) > 1 else 0
-        stage = {(8, 0): "", (8, 8): "_add", (16, 0): "_16"}.get((op.result.bits, residual_bits))
-        has_whole_strips, rows = self.pixels >= PIXELS, "wide" if wide else "narrow"
-        are_pixels = op.window == Window() and has_whole_strips
+        are_pixels = op.window == Window() and self.pixels >= PIXELS
         feeder = "patches" if patched else "pixels" if are_pixels else "windows"
         if patched:
             source = site.inputs[0].buffer
@@ -103,9 +101,7 @@ class Strips:
             "channels": short_channels(matrix.scale, matrix.offset, matrix.bias),
             "taps": Table(self.taps().astype(np.uint16)) if patched else 0,
             "feed_windows": Symbol(f"crumb_strip_feed_{feeder}"),
-            "write": Symbol(f"crumb_strip_output_{rows}{stage}")
-            if stage is not None and has_whole_strips
-            else 0,
+            "write": self._output_stage(wide, residual_bits),
             "residual_scale": op.residual_scale,
             "in": site.inputs[0].buffer.at(),
             "out": site.output.buffer.at(),
@@ -115,16 +111,20 @@ class Strips:
             "spread": self.take_scratch(spread_bytes),
         }
 
+    def _output_stage(self, wide: bool, residual_bits: int) -> Value:
+        kind = {(8, 0): "", (8, 8): "_add", (16, 0): "_16"}.get((self.op.result.bits, residual_bits))
+        if kind is None or self.pixels < PIXELS:
+            return 0
+        return Symbol(f"crumb_strip_output_{'wide' if wide else 'narrow'}{kind}")
+
     def overlaps(self, blocks: list[slice]) -> tuple[Overlap, ...]:
-        site, found = self.site, []
-        source, output, residual = site.inputs[0], site.output, site.inputs[-1]
-        adds_its_input = len(site.inputs) > 1 and residual.buffer is source.buffer
-        if len(site.inputs) > 1 and not adds_its_input and residual.encoding.bits == output.encoding.bits:
-            found.append(Overlap(output.buffer, residual.buffer, exact=True))
+        (source, *residuals), output = self.site.inputs, self.site.output
+        found = [Overlap(output.buffer, it.buffer, exact=True) for it in residuals if it.size == output.size]
         if len(blocks) == 1:
-            lead = window_lead(site, self.op.window, PIXELS, gathered=not adds_its_input)
-            surplus = -self.pixels % PIXELS * self.op.out_channels * output.encoding.dtype.itemsize
-            found.append(Overlap(output.buffer, source.buffer, lead + surplus))
+            lead = window_lead(self.site, self.op.window, PIXELS, gathered=True)
+            if self.pixels > PIXELS and self.pixels % PIXELS:  # the first strip writes more than its share
+                lead = max(lead, PIXELS * output.size // self.pixels)
+            found.append(Overlap(output.buffer, source.buffer, lead))
         return tuple(found)
 
 

@@ -41,11 +41,10 @@ def lower(site: Site) -> list[Call] | None:
         "out_bits": op.result.bits,
         "residual_bits": residual.encoding.bits if len(site.inputs) > 1 else 0,
     }
-    adds_its_input = len(site.inputs) > 1 and residual.buffer is source.buffer
-    gathered = copies and op.groups == 1 and not adds_its_input
-    overlaps = [Overlap(site.output.buffer, source.buffer, window_lead(site, window, gathered=gathered))]
-    if len(site.inputs) > 1 and not adds_its_input and residual.encoding.bits == op.result.bits:
-        overlaps.append(Overlap(site.output.buffer, residual.buffer))
+    lead = window_lead(site, window, gathered=copies and op.groups == 1)
+    overlaps = [Overlap(site.output.buffer, source.buffer, lead)]
+    if len(site.inputs) > 1:
+        overlaps.append(site.in_order(1))
     return [site.call("crumb_conv_small", "crumb_conv_small_layer", fields, tuple(overlaps))]
 
 
