@@ -184,6 +184,12 @@ def layer_normalization(b: Builder, layer: Layer) -> Value:
     return elementwise.affine(b, y, layer.constant(1, "parameters"), np.zeros(()) if shift is None else shift)
 
 
+def image_scaler(b: Builder, layer: Layer) -> Value:
+    """Withdrawn after opset 9, but it starts many models that came from Core ML."""
+    bias = np.reshape(layer.attribute("bias", 0.0), (-1, 1, 1))
+    return elementwise.affine(b, layer[0], np.array(layer.attribute("scale", 1.0)), bias)
+
+
 def lp_normalization(b: Builder, layer: Layer) -> Value:
     if layer.attribute("p", 2) != 2:
         raise Unsupported("with p = 1")
@@ -223,6 +229,7 @@ TABLE.section(
         "BatchNormalization": batch_normalization,
         "GroupNormalization InstanceNormalization": group_normalization,
         "LayerNormalization RMSNormalization": layer_normalization,
+        "ImageScaler": image_scaler,
         "LpNormalization": lp_normalization,
         "Softmax": lambda b, layer: layers.softmax(b, layer[0], softmax_axes(layer, layer.opset)),
         "LogSoftmax": lambda b, layer: layers.log_softmax(b, layer[0], softmax_axes(layer, layer.opset)),

@@ -5,6 +5,7 @@ import numpy as np
 from crumbc.compiler.importers.build import moves
 from crumbc.compiler.importers.build.builder import Builder
 from crumbc.compiler.importers.build.values import Unsupported, Value
+from crumbc.compiler.importers.tflite import schema
 from crumbc.compiler.importers.tflite.walk import TABLE, Layer
 
 
@@ -13,7 +14,8 @@ def reshape(b: Builder, layer: Layer) -> Value:
     if layer.has(1) and layer[1].ndim == 1:
         return layer[0].reshape(layer.integers(1, "a shape"))
     shape = layer.option("newShape", None)
-    return layer[0].reshape(() if shape is None or list(shape) == [0] else shape)
+    is_stated = shape is not None and len(shape) and list(shape) != [0]
+    return layer[0].reshape(shape if is_stated else schema.shape_of(layer.output_tensors[0]))
 
 
 def squeeze(b: Builder, layer: Layer) -> Value:

@@ -70,6 +70,14 @@ def encoding_of(tensor: Any) -> Encoding | None:
     return encoding
 
 
+def correct_hybrid_types(operands: list[Any]) -> None:
+    """TensorFlow 1 called the signed weights of a float layer uint8."""
+    if operands and type_of(operands[0]) == "float32":
+        for tensor in operands[1:]:
+            if type_of(tensor) == "uint8" and quantization_of(tensor):
+                tensor.type = schema.TensorType.INT8
+
+
 def constant_of(model: Any, tensor: Any, data: bytes) -> Array | None:
     """The tensor's real values, if the file holds them."""
     buffer, shape, kind = model.buffers[tensor.buffer], shape_of(tensor), type_of(tensor)

@@ -42,7 +42,7 @@ class Layer:
         return constant(self[position], what)
 
     def optional(self, position: int, what: str) -> Array | None:
-        return self.constant(position, what) if self.has(position) else None
+        return self.constant(position, what) if self.has(position) and self[position].size else None
 
     def integers(self, position: int, what: str) -> list[int]:
         return integers(self[position], what)
@@ -99,6 +99,7 @@ class Walk:
     def _operator(self, graph: Any, operator: Any, known: dict[int, Value | None]) -> dict[int, Value | None]:
         operator.inputs, operator.outputs = _indices(operator.inputs), _indices(operator.outputs)
         kind = schema.kind_of(self.model, operator)
+        schema.correct_hybrid_types([graph.tensors[index] for index in operator.inputs if index >= 0])
         layer = Layer(
             self,
             [self._value(graph, index, known) for index in operator.inputs],

@@ -127,6 +127,13 @@ def test_normalisation_is_recognised_and_its_look_alikes_are_not(centring, power
     assert found == {"normalize": 1, "affine": 1} if power == 2 else "normalize" not in found
 
 
+def test_the_image_scaler_of_old_opsets(tmp_path):
+    text = """(float[1, 2, 3, 3] x) => (float[1, 2, 3, 3] y) {
+        y = ImageScaler<scale = 0.5, bias = [1.0, 2.0]>(x)
+    }"""
+    imported(write_onnx(tmp_path / "m.onnx", text, opset=8))
+
+
 def test_reversing_whole_sequences(tmp_path):
     text = "(float[3, 2, 4] x) => (float[3, 2, 4] y) { y = ReverseSequence(x, lengths) }"
     imported(write_onnx(tmp_path / "m.onnx", text, lengths=[3, 3]))

@@ -20,9 +20,9 @@ class Variable:
 
 
 @dataclass
-class Int4:
+class Quantized:
     values: np.ndarray
-    scale: float
+    type: str
 
     @property
     def shape(self):
@@ -36,7 +36,7 @@ def make(kind, **fields):
 
 
 def write(path, operator, options, input_shape, operands, output_shape):
-    """Each operand is an array, a Variable, an Int4 or None. `options` is a name and its fields."""
+    """Each operand is an array, a Variable, a Quantized or None. `options` is a name and its fields."""
     tensors, buffers = (
         [make("Tensor", shape=input_shape), make("Tensor", shape=output_shape)],
         [make("Buffer")],
@@ -47,10 +47,11 @@ def write(path, operator, options, input_shape, operands, output_shape):
         if operand is None:
             continue
         tensor = make("Tensor", shape=operand.shape, isVariable=isinstance(operand, Variable))
-        if isinstance(operand, Int4):
-            tensor.type = schema.TensorType.INT4
-            tensor.quantization = make("QuantizationParameters", scale=[operand.scale], zeroPoint=[0])
-            operand = ((operand.values.reshape(-1, 2) & 15) @ [1, 16]).astype(np.uint8)
+        if isinstance(operand, Quantized):
+            tensor.type = getattr(schema.TensorType, operand.type)
+            tensor.quantization = make("QuantizationParameters", scale=[0.1], zeroPoint=[0])
+            packed = (operand.values.reshape(-1, 2) & 15) @ [1, 16]
+            operand = (packed if operand.type == "INT4" else operand.values).astype(np.uint8)
         if not tensor.isVariable:
             tensor.buffer = len(buffers)
             buffers.append(make("Buffer", data=np.frombuffer(operand.tobytes(), np.uint8)))
@@ -108,8 +109,9 @@ def test_recurrent_operators(operator, tmp_path):
     assert not below(FLOAT_DB, against_interpreter(path, graph, noise_for(graph, 7)))
 
 
-def test_int4_weights(tmp_path):
-    weights = Int4(np.random.default_rng(0).integers(-7, 8, (4, 6)), 0.1)
+@pytest.mark.parametrize("kind", ["INT4", "UINT8"])
+def test_signed_weights_of_other_types_in_a_float_layer(kind, tmp_path):
+    weights = Quantized(np.random.default_rng(0).integers(-7, 8, (4, 6)), kind)
     path = write(
         tmp_path / "m.tflite",
         "FULLY_CONNECTED",
