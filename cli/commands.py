@@ -66,8 +66,10 @@ def compile(
     from crumbc import sim
     from crumbc.cli import views
 
+    options = opt.job_options(context)
+    options.update(format=format.lower())
     with progress_bars():
-        report = sim.compile(model, **opt.job_options(context))
+        report = sim.compile(model, **options)
     _finish(report, as_json, lambda: views.show_report(report, out), report.ok)
 
 

@@ -32,8 +32,8 @@ def parse_size(size: str | int) -> int:
 def format_size(count: int) -> str:
     if count < 1 << 10:
         return f"{count} B"
-    value, unit = (count / (1 << 10), "KB") if count < 1 << 20 else (count / (1 << 20), "MB")
-    return f"{value:.1f}".removesuffix(".0") + f" {unit}"
+    value, unit = (f"{count / 1024:.1f}", "KB") if count < 1 << 20 else (f"{count / 1024**2:.2f}", "MB")
+    return f"{float(value):g} {unit}"
 
 
 @cache

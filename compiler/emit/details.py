@@ -33,6 +33,7 @@ class Details:
     class_names: tuple[str, ...] = ()
     section: str | None = None
     """The linker section for the weights."""
+    needs_32_bit_int: bool = False
     selftest: SelfTest | None = None
 
 

@@ -6,6 +6,7 @@ are replaced or removed.
 
 import hashlib
 import json
+import os
 import shutil
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -23,6 +24,8 @@ def check_folder(folder: Path, job: str, paths: Iterable[str] = ()) -> dict[str,
         nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
         if not nearest.is_dir():
             raise InputError(f"cannot write to {folder}, since {nearest} is a file: give -o a folder")
+        if not os.access(nearest, os.W_OK):
+            raise InputError(f"cannot write to {nearest}: permission is denied; give -o another folder")
         ours = _read_manifest(folder, job)
         edited = [path for path, digest in ours.items() if _differs(folder / path, digest)]
         foreign = [path for path in paths if path not in ours and _is_taken(folder, path)]

@@ -31,7 +31,7 @@ def compare(
     **options: Unpack[Options],
 ) -> Comparison:
     """With no `bits`, each target gets the build that `compile` would choose. Reports go to `out`."""
-    boards = list(dict.fromkeys(map(read_target, targets)))
+    boards = list(dict.fromkeys(map(read_target, [targets] if isinstance(targets, str) else targets)))
     if not boards or len({board.name for board in boards}) < len(boards):
         raise InputError("--targets needs one or more targets, each with a name of its own")
     session = Session(model, boards, options)

@@ -19,7 +19,7 @@ from crumbc.sim.jobs.session import Build, Session
 from crumbc.sim.quality.bulk import fastest_host_model
 from crumbc.sim.report import Report, phrases
 from crumbc.sim.report.page import report_page
-from crumbc.targets import Target
+from crumbc.targets import Target, cores
 
 _SELFTEST_BYTES, _MOST_SELFTEST_SAMPLES = 1024, 4
 
@@ -67,6 +67,7 @@ def _folder(
         class_count=session.class_count,
         class_names=session.class_names if len(session.class_names) == session.class_count else (),
         section=section,
+        needs_32_bit_int=target.core.family != cores()["avr5"].family,
         selftest=_selftest(quantized.integer, samples),
     )
     code = replace(code, files=emit(code.program, code.arena, code.name, details))

@@ -180,7 +180,9 @@ def _bundled(core: Core, flags: tuple[str, ...]) -> Toolchain:
     headers = ("-ffreestanding", "-nostdinc", "-isystem", str(home / "lib" / "include"))
     linker = (zig, "cc", "-O2", *core.zig)
     # Zig takes seconds to build its support library for a new core, and most models do not need it.
-    return Toolchain(core, (zig, "clang", *target, *headers, *flags), ((*linker, "-nostdlib"), linker))
+    # Libraries for macOS and Windows always need their system's.
+    quick = [(*linker, "-nostdlib")] if core.isa != "host" or sys.platform == "linux" else []
+    return Toolchain(core, (zig, "clang", *target, *headers, *flags), (*quick, linker))
 
 
 _ISA_MACROS = {

@@ -111,7 +111,9 @@ def _data_notes(evaluation: Evaluation) -> list[str]:
 def _target_notes(cost: Measurement, target: Target) -> list[str]:
     core, notes = target.core, [target.note] if target.note else []
     if core.isa == "host":
-        notes.append("Flash, stack and time are measured for a device: give --target.")
+        notes.append(
+            "This build suits this computer. Give --target for a device's kernels, flash, stack and time."
+        )
     elif cost.compiler is None and core.compiler:
         missing = "Code size needs" if core.simavr is None else "Code size, stack and time need"
         notes.append(f"{missing} {core.compiler} on PATH, and a model small enough for it to build.")

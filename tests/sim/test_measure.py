@@ -34,12 +34,15 @@ def test_every_boards_core_runs_the_example_and_gives_the_hosts_bytes(graph, cor
     profile = cores()[core]
     if profile.simavr:
         tool(profile.compiler), tool("simavr")
-    cost = measure(code_for(graph, core), profile)  # raises if the bytes differ
+    code = generate(graph, profile.family, "net", 7000 if profile.simavr else None)
+    cost = measure(code, profile)  # raises if the bytes differ
     assert cost.table_bytes < cost.flash_bytes < cost.table_bytes + 24_000
     assert 0 < cost.stack_bytes < 1024
     assert (cost.cycles is not None) == bool(profile.timing or profile.simavr)
     assert sum(cost.by_layer.values()) == (cost.cycles or cost.instructions)
-    assert max(cost.by_layer, key=cost.by_layer.get) == "conv2"
+    assert (
+        cost.by_layer["conv2"] > cost.by_layer["conv3"] > cost.by_layer["hidden"] > cost.by_layer["softmax"]
+    )
 
 
 @pytest.mark.parametrize("core", ["cortex-m0plus", "avr5"])

@@ -49,6 +49,13 @@ def test_the_cmake_project_builds_alone_on_the_host(folder, tmp_path):
     assert "self-test passed" in execute(tmp_path / "net_example")
 
 
+def test_a_folder_for_a_32_bit_core_does_not_build_for_avr(folder):
+    printed = execute(
+        tool("avr-gcc"), "-mmcu=atmega328p", "-fsyntax-only", folder / "net_selftest.c", status=1
+    )
+    assert "compiled for a 32-bit core" in printed
+
+
 def test_the_arduino_sketch_runs_on_an_uno_under_simavr(tmp_path, monkeypatch):
     rng = np.random.default_rng(0)
     nodes = (
