@@ -22,7 +22,7 @@ typedef struct {
     uint8_t odd; /* whether the span has an odd number of outputs */
 } crumb_rolling_line;
 
-/* Some lines of one channel. The assembler relies on the order of the fields. */
+/* Some lines of one channel. The offsets are in crumb_depthwise_rolling_job.h. */
 typedef struct {
     const int32_t *weights; /* [row][tap along the line] */
     int32_t bias;

@@ -1,24 +1,6 @@
 /* The lines of crumb_depthwise_rolling.h in Thumb-1. */
-#include "crumb_asm.h"
+#include "crumb_depthwise_rolling_job.h"
 #ifdef CRUMB_THUMB1
-
-/* crumb_rolling_job */
-    .equ WEIGHTS, 0
-    .equ BIAS, 4
-    .equ FIRST_BIAS, 8
-    .equ END_PADDING, 12
-    .equ IN, 16
-    .equ OUT, 20
-    .equ LINES, 24
-    .equ ROWS, 28
-    .equ ALONG, 32
-    .equ ACROSS, 36
-    .equ SPAN, 40
-    .equ IN_SKIP, 44
-    .equ OUT_SKIP, 48
-    .equ LEAD, 52
-    .equ PADDED_END, 53
-    .equ SHIFT, 54
 
 /* The stack frame: what the registers have no room for. */
     .equ LATER_ROWS, 0 /* their weights */

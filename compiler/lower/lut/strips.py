@@ -72,8 +72,9 @@ class Strips:
         if self.op.groups == 1:
             count = -(-channels // (_FRUGAL_BLOCK_CHANNELS if self.site.frugal else _BLOCK_CHANNELS))
             even = -(-channels // count)
-            # With several blocks the output cannot overwrite the input.
-            size = even if (channels - even) * row_bytes > self.site.inputs[0].size else channels
+            # With several blocks the output cannot overwrite the input. All its bands must choose alike.
+            input_bytes = prod(self.site.graph.shapes[self.site.node.inputs[0]])
+            size = even if (channels - even) * row_bytes > input_bytes else channels
         return [slice(first, first + size) for first in range(0, channels, size)]
 
     def fields(
