@@ -69,10 +69,8 @@ def _find_layout(path: Path) -> _Layout:
 
     def merit(mark: str) -> tuple[float, bool]:
         cells = max((cells for _, cells in previews[mark][-3:]), key=_numbers_in, default=[])
-        # Under the right separator a row is all numbers, but for a label.
-        return min((_numbers_in(cells) + 1) / max(len(cells), 1), 1) * (_numbers_in(cells) > 0), len(
-            cells
-        ) > 1
+        numbers = _numbers_in(cells)  # under the right separator a row is all numbers, but for a label
+        return min((numbers + 1) / len(cells), 1) if numbers else 0, len(cells) > 1
 
     separator = max(_SEPARATORS, key=merit)
     rows = previews[separator]
@@ -81,7 +79,8 @@ def _find_layout(path: Path) -> _Layout:
         raise InputError(f"{path} has no rows of numbers. It needs one sample in each row.")
     width = int(np.bincount([len(cells) for _, cells in data]).argmax())
     first = next(row for row in data if 2 * len(row[1]) > width)
-    if _is_numbered_header(first[1]) and len(data) > 1:
+    is_headed = any(line < first[0] and len(cells) == width for line, cells in rows)
+    if not is_headed and first is not data[-1] and _is_numbered_header(path, first, data[-1]):
         first = data[data.index(first) + 1]
     above = [[cell.lstrip("# ").lower() for cell in cells] for line, cells in rows if line < first[0]]
     # A header that is wider than the rows shows that their last columns are empty.
@@ -90,11 +89,22 @@ def _find_layout(path: Path) -> _Layout:
     return _Layout(separator, first[0], len(header) if header else width, header)
 
 
-def _is_numbered_header(cells: list[str]) -> bool:
+def _is_numbered_header(path: Path, row: Row, later: Row) -> bool:
     """Like `0,1,2,label`, which pandas writes for columns that have no names."""
-    rest = [cell for cell in cells if cell.lower() not in (*LABEL_NAMES, *_INDEX_NAMES)]
-    counts_up = rest == [str(index) for index in range(len(rest))]
-    return any(cell.lower() in LABEL_NAMES for cell in cells) or (counts_up and len(rest) > 3)
+    line, cells = row
+    numbered = [cell for cell in cells if cell.lower() not in (*LABEL_NAMES, *_INDEX_NAMES)]
+    if numbered != [str(index) for index in range(len(numbered))]:
+        return False
+    if len(numbered) < len(cells):
+        return True
+    if len(cells) <= 3:  # too short to be more than chance
+        return False
+    if all(cell.lstrip("-").isdecimal() for cell in later[1]):
+        raise InputError(
+            f"{path}, line {line}: 0, 1, 2, ... could be a header or a sample. "
+            "Remove it if it is a header, or put a header of names above it."
+        )
+    return True
 
 
 def _data_rows(path: Path, layout: _Layout) -> Iterator[Row]:

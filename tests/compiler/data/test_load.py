@@ -119,6 +119,7 @@ def test_csv_as_people_save_it(tmp_path, text):
         ("1;2;3\n1,234;5;6\n", "decimals or thousands"),
         ("0,5,5,1\n1,5,5,0\n", "names it 'label'"),
         ("1,2,3,4,5\n", "has 5 values in a row and the model takes 3"),
+        ("0,1,2,3\n4,5,6,1\n", "a header or a sample"),
         ("a,b,c\n", "no rows of numbers"),
     ],
 )
