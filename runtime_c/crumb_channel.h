@@ -8,7 +8,7 @@
 
 #include "crumb_base.h"
 
-typedef struct {
+typedef struct CRUMB_MAY_ALIAS {
     int16_t scale, offset;
     int32_t bias;
 } crumb_channel;

@@ -2,14 +2,16 @@
 
 #define SHORTEST_CHUNK 6        /* quads; it is faster to run the lanes apart than in shorter chunks */
 #define QUADS_APART 16          /* how far they are then run apart */
+#define MOST_CHUNKS 16          /* in a list; the smallest block's sums have room for twice that */
 #define CARRY_LIMIT (32767 / 7) /* the load whose 3-bit lanes still total 16 bits */
 
 /* Stored sums, of one lane or of whole accumulators: (sums[accumulator][pixel] >> down) & mask. */
 typedef struct {
     const crumb_word *sums;
     uint32_t down, mask;
+    uint32_t step;                      /* between their channels */
     uint32_t inputs[CRUMB_TILE_PIXELS]; /* each pixel's sum of them */
-    uint32_t first;                     /* the index of the first pixel's first output */
+    uint32_t first, pixels;             /* the first one's number, and how many there are */
 } stored_sums;
 
 CRUMB_INLINE uint32_t least(uint32_t a, uint32_t b) { return a < b ? a : b; }
@@ -28,29 +30,44 @@ CRUMB_INLINE const crumb_word *weights_after(const crumb_conv_dual_layer *layer,
 
 /* ---- Chunks ---- */
 
+CRUMB_INLINE int fits(const crumb_quad *end, const uint32_t most[CRUMB_TILE_PIXELS])
+{
+    uint32_t a = end[-1].load[0], b = end[-1].load[1], c = end[-1].load[2];
+
+    CRUMB_LOADED(a, b, c);
+    return CRUMB_SHORTCUTS && a <= most[0] && b <= most[1] && c <= most[2];
+}
+
 /* The end of the longest chunk from `from` whose loads are within the limit. `start` is the tile's first
  * quad. */
 static CRUMB_NOINLINE const crumb_quad *end_of_chunk(const crumb_conv_dual_layer *layer,
                                                      const crumb_quad *start, const crumb_quad *from,
                                                      const crumb_quad *end)
 {
-    uint32_t a = layer->limit, b = a, c = a, finest = layer->step * (uint32_t)sizeof *from;
+    uint32_t limit = layer->limit, most[CRUMB_TILE_PIXELS] = {limit, limit, limit};
+    uint32_t finest = layer->step * (uint32_t)sizeof *from, stride = 16 * sizeof *from;
 
     if (from != start)
-        a += from[-1].load[0], b += from[-1].load[1], c += from[-1].load[2];
+        most[0] += from[-1].load[0], most[1] += from[-1].load[1], most[2] += from[-1].load[2];
+    if (fits(end, most))
+        return end;
+    /* Long strides while they fit, and then each shorter one once. */
     CRUMB_ROLLED
-    for (uint32_t stride = 8 * sizeof *from; stride >= finest;) {
+    do {
         const crumb_quad *next =
             (const crumb_quad *)((const uint8_t *)from + least(stride, bytes_between(from, end)));
-        if (!CRUMB_SHORTCUTS || next[-1].load[0] > a || next[-1].load[1] > b || next[-1].load[2] > c)
-            stride /= 2;
-        else if ((from = next) == end)
-            break;
-    }
+        if (fits(next, most)) {
+            from = next;
+            if (stride == 16 * sizeof *from)
+                continue;
+        }
+        stride /= 2;
+    } while (stride >= finest);
     return from;
 }
 
-/* Lists the chunks for the 3-bit kernel to run in one go. Fails if some step is over the limit by itself. */
+/* Lists the chunks for the 3-bit kernel to run in one go. Fails if they are many, or some step is over the
+ * limit. */
 static int list_chunks(crumb_conv_run *run)
 {
     const crumb_quad *from = run->job.inputs;
@@ -59,7 +76,7 @@ static int list_chunks(crumb_conv_run *run)
     CRUMB_ROLLED
     do {
         const crumb_quad *to = end_of_chunk(run->layer, run->job.inputs, from, run->job.end);
-        if (to == from)
+        if (to == from || length == run->sums + MOST_CHUNKS)
             return 0;
         *length++ = bytes_between(from, to);
         from = to;
@@ -105,37 +122,26 @@ static CRUMB_COLD void total_lanes(crumb_conv_run *run, uint32_t count)
 
 /* ---- The output stage, for what the kernels cannot finish ---- */
 
-CRUMB_INLINE uint32_t total_of(const stored_sums *stored, uint32_t sum, unsigned p, crumb_channel channel)
-{
-    return crumb_channel_total(channel, (uint32_t)((int32_t)sum >> stored->down) & stored->mask,
-                               stored->inputs[p]);
-}
-
-/* Writes every `step`-th channel from `c` up to `end`. */
-static CRUMB_NOINLINE void write_channels(const crumb_conv_run *run, const stored_sums *stored, uint32_t c,
-                                          uint32_t end, uint32_t step)
+/* Writes one pixel's every `step`-th channel from `c` up to `end`. */
+static CRUMB_NOINLINE void write_channels(const crumb_conv_run *run, const stored_sums *stored, uint32_t p,
+                                          uint32_t c, uint32_t end)
 {
     const crumb_conv_dual_layer *layer = run->layer;
-    const crumb_tile_job *job = &run->job;
+    const crumb_channel *channels = run->job.channels;
+    const crumb_word *sums = stored->sums + p;
+    uint32_t pixel = (stored->first + p) * layer->shape.out_c, step = stored->step,
+             inputs = stored->inputs[p];
+    uint32_t down = stored->down, mask = stored->mask, shift = layer->shift;
+    uint8_t *out = run->out + pixel * layer->out_bits / 8;
 
     CRUMB_ROLLED
-    for (const crumb_word *sums = stored->sums; c < end; c += step, sums += CRUMB_TILE_PIXELS) {
-        crumb_channel channel = job->channels[c];
-        uint32_t a = total_of(stored, sums[0], 0, channel), b = total_of(stored, sums[1], 1, channel),
-                 d = total_of(stored, sums[2], 2, channel);
-        uint32_t first = stored->first + c, second = first + job->second, third = first + job->third;
-        uint8_t *out = run->out;
-
-        if (CRUMB_RARELY(job->residual_scale != 0)) {
-            const uint8_t *residual = out + job->residual_distance;
-            a += (uint32_t)job->residual_scale * (uint32_t)crumb_load(residual, first, layer->residual_bits);
-            b += (uint32_t)job->residual_scale * (uint32_t)crumb_load(residual, second, layer->residual_bits);
-            d += (uint32_t)job->residual_scale * (uint32_t)crumb_load(residual, third, layer->residual_bits);
-        }
-        uint32_t bits = layer->out_bits, shift = job->shift;
-        crumb_store(out, third, bits, (int32_t)d >> shift);
-        crumb_store(out, second, bits, (int32_t)b >> shift);
-        crumb_store(out, first, bits, (int32_t)a >> shift);
+    for (; c < end; c += step, sums += CRUMB_TILE_PIXELS) {
+        uint32_t total = crumb_channel_total(channels[c], (uint32_t)((int32_t)*sums >> down) & mask, inputs);
+        if (CRUMB_RARELY(layer->residual_scale != 0))
+            total +=
+                (uint32_t)layer->residual_scale *
+                (uint32_t)crumb_load(run->out + run->job.residual_distance, pixel + c, layer->residual_bits);
+        crumb_store(out, c, layer->out_bits, (int32_t)total >> shift);
     }
 }
 
@@ -147,6 +153,7 @@ static CRUMB_COLD void run_through_sums(crumb_conv_run *run, stored_sums *stored
     const crumb_word *weights = job->weights;
     uint32_t lanes = (uint32_t)crumb_has_lanes(layer->bits);
 
+    stored->step = lanes + 1;
     job->store = 1;
     CRUMB_ROLLED
     for (uint32_t c = 0; c < run->channels; c += layer->block) {
@@ -165,7 +172,8 @@ static CRUMB_COLD void run_through_sums(crumb_conv_run *run, stored_sums *stored
             stored->sums = run->sums + (one_chunk ? 0 : count << high);
             stored->down = one_chunk && high ? 16u - layer->bits : 0;
             stored->mask = one_chunk && high < lanes ? 0xffffu >> layer->bits : ~0u;
-            write_channels(run, stored, c + high, end, lanes + 1);
+            for (uint32_t p = 0; p < stored->pixels; p++)
+                write_channels(run, stored, p, c + high, end);
         }
     }
     job->weights = weights;
@@ -194,8 +202,8 @@ CRUMB_INLINE uint32_t centre_pixel(const crumb_conv_dual_layer *layer, crumb_qua
 
 CRUMB_INLINE void finish(crumb_conv_run *run, uint32_t first)
 {
-    run->job.out = run->out + first;
-    run->job.out_end = run->job.out + run->channels;
+    run->job.out = run->out + first * run->pitch;
+    run->job.out_end = run->job.out + run->channel_bytes;
     run->layer->kernel(&run->job);
 }
 
@@ -210,47 +218,53 @@ CRUMB_INLINE void run_tile(crumb_conv_run *run, uint32_t first, uint32_t pixels,
 
     CRUMB_ROLLED
     for (unsigned p = 0; p < CRUMB_TILE_PIXELS; p++) {
-        uint32_t sum = counts ? centre_pixel(layer, (crumb_quad *)job->inputs, filled, p) : filled->load[p];
-        /* A lane rises with the inputs above the centre and falls with the rest: this is the greater side. */
-        uint32_t side = ((last->load[p] = filled->load[p]) + ((int32_t)sum < 0 ? 0 - sum : sum) + 1) / 2;
-        load = p < pixels && side > load ? side : load;
+        uint32_t sum = filled->load[p], side = sum;
+        if (counts) {
+            sum = centre_pixel(layer, (crumb_quad *)job->inputs, filled, p);
+            /* A lane rises with the inputs above the centre and falls with the rest: take the greater side.
+             */
+            side = (filled->load[p] + ((int32_t)sum < 0 ? 0 - sum : sum) + 1) / 2;
+        }
+        last->load[p] = filled->load[p];
         stored.inputs[p] = sum;
+        load = p < pixels && side > load ? side : load;
     }
-    job->second = pixels > 1 ? layer->shape.out_c : 0;
-    job->third = pixels > 2 ? 2u * layer->shape.out_c : 0;
+    job->second = pixels > 1 ? run->pitch : 0;
+    job->third = pixels > 2 ? 2 * run->pitch : 0;
 
     int one_chunk = layer->limit == CRUMB_NO_LIMIT || (CRUMB_SHORTCUTS && load <= layer->limit);
-    int may_carry = layer->bits == 3 && !layer->centre && load <= CARRY_LIMIT && pixels == CRUMB_TILE_PIXELS;
-    if (layer->finishes && (one_chunk || (may_carry && list_chunks(run)))) {
-        uint32_t mask = crumb_has_lanes(layer->bits) ? 0xffff : ~0u;
+    int may_carry = layer->bits == 3 && layer->packed && !layer->centre && load <= CARRY_LIMIT;
+    if (layer->finish && (one_chunk || (may_carry && list_chunks(run)))) {
+        uint32_t mask = layer->packed ? 0xffff : ~0u;
         for (unsigned p = 0; p < CRUMB_TILE_PIXELS; p++)
             last->load[p] = stored.inputs[p] & mask;
         finish(run, first);
         job->chunks = 0;
     } else {
         stored.first = first;
+        stored.pixels = pixels;
         run_through_sums(run, &stored, one_chunk);
     }
 }
 
-static CRUMB_COLD void run_each_tile(crumb_conv_run *run, uint32_t first, uint32_t pixels, uint32_t load)
+static CRUMB_NOINLINE void run_each_tile(crumb_conv_run *run, uint32_t first, uint32_t pixels, uint32_t load)
 {
     crumb_tile_job *job = &run->job;
     const crumb_quad *inputs = job->inputs, *end = job->end;
-    uint32_t pitch = run->layer->shape.out_c;
+
     int counts = run->layer->counting + (load > run->layer->limit || !CRUMB_SHORTCUTS) >= CRUMB_COUNT_ALWAYS;
 
     job->tiles = 1;
     CRUMB_ROLLED
     for (uint32_t done = 0; done < pixels; done += CRUMB_TILE_PIXELS) {
-        run_tile(run, first + done * pitch, least(pixels - done, CRUMB_TILE_PIXELS), counts);
+        run_tile(run, first + done, least(pixels - done, CRUMB_TILE_PIXELS), counts);
         job->inputs = job->end;
         job->end += end - inputs;
     }
     job->inputs = inputs;
     job->end = end;
-    job->second = pitch;
-    job->third = 2 * pitch;
+    job->second = run->pitch;
+    job->third = 2 * run->pitch;
 }
 
 CRUMB_SHARED void crumb_run_tiles(crumb_conv_run *run, uint32_t first, uint32_t pixels, uint32_t load)
@@ -267,6 +281,22 @@ CRUMB_SHARED void crumb_run_tiles(crumb_conv_run *run, uint32_t first, uint32_t 
 
 /* ---- Passes ---- */
 
+CRUMB_INLINE const crumb_channel *channels_of(const crumb_conv_dual_layer *layer, uint8_t *arena)
+{
+    const int16_t *fields = layer->channels, *end = fields + 3 * layer->short_channels;
+    crumb_channel *expanded = (crumb_channel *)(arena + layer->scratch);
+    int32_t unit = (int32_t)1 << layer->bias_shift;
+
+    if (!layer->short_channels)
+        return layer->channels;
+    CRUMB_ROLLED
+    for (crumb_channel *channel = expanded; fields != end; fields += 3, channel++) {
+        int16_t scale = fields[0], offset = fields[1], bias = fields[2];
+        channel->scale = scale, channel->offset = offset, channel->bias = bias * unit;
+    }
+    return expanded;
+}
+
 /* Prepares a pass over one group's outputs from channel `first` on. Returns the number of its first
  * accumulator in the layer's tables, where each group's channels are padded to suit the kernel. */
 static CRUMB_COLD uint32_t begin_pass(crumb_conv_run *run, uint8_t *arena, uint32_t group, uint32_t first)
@@ -276,29 +306,32 @@ static CRUMB_COLD uint32_t begin_pass(crumb_conv_run *run, uint8_t *arena, uint3
     uint32_t lanes = (uint32_t)crumb_has_lanes(layer->bits), spare = 2 * lanes + 1;
     uint32_t channel = group * layer->width + first,
              stored = group * ((layer->width + spare) & ~spare) + first;
+    uint32_t most = layer->bits == 16 ? layer->block : layer->width;
     uint32_t out = layer->out + channel * layer->out_bits / 8;
 
     run->in = arena + layer->in + group * layer->depth;
     run->out = arena + out;
-    run->channels = layer->width;
+    run->channels = least(layer->width - first, most);
+    run->channel_bytes = run->channels * layer->out_bits / 8;
     run->quick = layer->limit == CRUMB_NO_LIMIT ? ~0u : CRUMB_SHORTCUTS * (layer->limit + 1u);
-    if (!layer->finishes || layer->counting == CRUMB_COUNT_ALWAYS || layer->unfilled)
+    if (!layer->finish || layer->counting == CRUMB_COUNT_ALWAYS || layer->unfilled)
         run->quick = 0;
-    run->sums = (crumb_word *)(arena + layer->scratch);
+    run->sums = (crumb_word *)(arena + layer->scratch) + 2 * layer->short_channels;
     run->quads = (crumb_quad *)(run->sums + layer->block * (6 + 3 * lanes) / 2);
     run->spare = (crumb_word *)(run->quads + layer->room);
     job->inputs = run->quads;
     job->end = run->quads + layer->quads;
     job->mask = crumb_operand_mask(layer->bits);
-    job->second = layer->shape.out_c;
+    job->second = run->pitch = layer->shape.out_c * (layer->out_bits / 8u);
     job->third = 2 * job->second;
-    job->channels = layer->channels + stored;
+    job->channels = channels_of(layer, arena) + stored;
     job->skip = job->store = 0;
     job->start = layer->centre ? layer->limit * ((1u << layer->bits) - 1) : 0;
     job->shift = layer->shift;
     job->residual_distance = (int32_t)(layer->residual + channel * layer->residual_bits / 8 - out);
     job->residual_scale = layer->residual_scale;
     job->chunks = 0;
+    job->finish = layer->finish;
     return stored >> lanes;
 }
 
@@ -342,7 +375,7 @@ CRUMB_SHARED void crumb_conv_unpacking(const crumb_conv_dual_layer *layer, uint8
         CRUMB_ROLLED
         for (uint32_t first = 0; first < layer->width; first += layer->block) {
             uint32_t stored = begin_pass(&run, arena, group, first);
-            run.channels = least(layer->block, layer->width - first);
+
             run.job.weights = run.spare;
             unpack(&run, stored, (crumb_short *)run.spare);
             run.spare += 2u * layer->block * layer->quads;

@@ -1,10 +1,10 @@
 /* Convolution of 8-bit inputs, for cores with SMLAD.
  *
  * A walk widens the windows of three pixels at a time, and a kernel of crumb_tile.h multiplies them by the
- * weights. Usually that kernel also writes the bytes; otherwise it stores sums, and C finishes them.
+ * weights. Usually that kernel also writes the outputs; otherwise it stores sums, and C finishes them.
  *
- * The scratch holds the sums of `block` channels, `room` quads, any unpacked weights, and what the walk
- * needs. */
+ * The scratch holds any short channel records, expanded; then the sums of `block` channels, `room` quads, any
+ * unpacked weights, and what the walk needs. */
 #ifndef CRUMB_CONV_DUAL_H
 #define CRUMB_CONV_DUAL_H
 
@@ -21,17 +21,19 @@ typedef struct {
     crumb_geometry shape;
     void (*walk)(crumb_conv_run *run); /* one of crumb_conv_walk.h */
     crumb_tile_kernel *kernel;
-    const void *weights; /* operands, or for crumb_conv_unpacking the crumb_codes of 16-bit ones */
-    const crumb_channel *channels;
+    crumb_tile_finish *finish; /* null if none suits */
+    const void *weights;       /* operands, or for crumb_conv_unpacking the crumb_codes of 16-bit ones */
+    const void *channels; /* crumb_channel, or if they are short the fields of a crumb_channels of width 3 */
     uint32_t in, out, residual, scratch;
     int32_t residual_scale; /* 0: no residual */
     uint16_t depth, width;  /* the input and output channels of one group */
     uint16_t quads, room;   /* in a tile, and in the scratch */
     uint16_t limit;         /* on a chunk's load */
     uint16_t block;
+    uint8_t short_channels, bias_shift; /* how many those are, or 0 */
     uint8_t bits, shift, out_bits, residual_bits;
     uint8_t step, quad_bytes; /* the quads that the kernel takes at a time, and a group's weights for each */
-    uint8_t finishes;         /* whether the kernel can write the outputs */
+    uint8_t packed;           /* whether the finish is one of the fastest */
     uint8_t in_zero;          /* what the padding holds */
     uint8_t centre;           /* taken from every input, which shrinks the loads */
     uint8_t counting;         /* when that is done, and all the loads are counted with it */
@@ -45,7 +47,8 @@ struct crumb_conv_run {
     const crumb_conv_dual_layer *layer;
     const uint8_t *in; /* at the first of the channels that it reads */
     uint8_t *out;      /* and writes */
-    uint32_t channels;
+    uint32_t channels, channel_bytes;
+    uint32_t pitch; /* bytes between the outputs of two pixels */
     uint32_t quick; /* loads under this need nothing but the kernel */
     crumb_word *sums;
     crumb_quad *quads;
@@ -57,8 +60,8 @@ void crumb_conv_dual(const crumb_conv_dual_layer *layer, uint8_t *arena);
 /* For weights that no kernel reads as they are stored: it unpacks `block` channels for each pass. */
 void crumb_conv_unpacking(const crumb_conv_dual_layer *layer, uint8_t *arena);
 
-/* Computes `pixels` pixels, from the current tile and those after it. `first` is the index of their first
- * output, and `load` their greatest. */
+/* Computes `pixels` pixels from number `first` on, from the current tile and those after it. `load` is their
+ * greatest. */
 void crumb_run_tiles(crumb_conv_run *run, uint32_t first, uint32_t pixels, uint32_t load);
 
 #endif

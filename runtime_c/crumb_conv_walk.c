@@ -75,7 +75,7 @@ CRUMB_SHARED void crumb_walk_pixels(crumb_conv_run *run)
         uint32_t pixels = least(CRUMB_TILE_PIXELS * tiles, left);
         uint32_t load =
             crumb_quads_from_pixels(run->quads, run->in + done * layer->depth, layer->depth, tiles);
-        crumb_run_tiles(run, done * layer->width, pixels, load);
+        crumb_run_tiles(run, done, pixels, load);
         done += pixels, left -= pixels;
     }
 }
@@ -150,7 +150,7 @@ CRUMB_SHARED void crumb_walk_words(crumb_conv_run *run)
         for (;; base += CRUMB_TILE_PIXELS * shape->stride_w * shape->in_c) {
             crumb_quads_from_runs(run->quads, base, &runs);
             crumb_run_tiles(run, first, pixels, greatest_load(last));
-            first += CRUMB_TILE_PIXELS * (uint32_t)shape->out_c, left -= pixels;
+            first += pixels, left -= pixels;
             if (tiles-- <= 1)
                 break;
             next.left += CRUMB_TILE_PIXELS * shape->stride_w;
@@ -226,8 +226,8 @@ static CRUMB_NOINLINE void run_strip(crumb_conv_run *run, corner start, uint32_t
             count_steps(quads, end - 2);
         run->job.inputs = quads;
         run->job.end = end;
-        crumb_run_tiles(run, first + (uint32_t)done * shape->out_c,
-                        least((uint32_t)(pixels - done), CRUMB_TILE_PIXELS), load);
+        crumb_run_tiles(run, first + (uint32_t)done, least((uint32_t)(pixels - done), CRUMB_TILE_PIXELS),
+                        load);
     }
 }
 
@@ -256,8 +256,7 @@ CRUMB_SHARED void crumb_walk_strips(crumb_conv_run *run)
         CRUMB_ROLLED
         for (uint32_t x = 0; x < shape->out_w; x += longest) {
             start.left = (int32_t)x - shape->pad_left;
-            run_strip(run, start, rows, (y * shape->out_w + x) * shape->out_c,
-                      (int32_t)least(shape->out_w - x, longest));
+            run_strip(run, start, rows, y * shape->out_w + x, (int32_t)least(shape->out_w - x, longest));
         }
     }
 }
@@ -320,9 +319,11 @@ static CRUMB_NOINLINE void gather_edge(const crumb_conv_run *run, corner at, uin
     end[-1].load[p] = sum;
 }
 
+typedef void edge_gatherer(const crumb_conv_run *run, corner at, uint32_t p, uint32_t quads);
+
 /* Gathers a tile of any kind, and returns the corner that follows it. */
 static CRUMB_NOINLINE corner gather_tile(const crumb_conv_run *run, crumb_taps_job *job, corner next,
-                                         uint32_t pixels)
+                                         uint32_t pixels, edge_gatherer *edge)
 {
     const crumb_geometry *shape = &run->layer->shape;
     uint32_t rows = inner_places(shape->in_h, shape->kernel_h, shape->dilation_h), edges = 0;
@@ -342,11 +343,11 @@ static CRUMB_NOINLINE corner gather_tile(const crumb_conv_run *run, crumb_taps_j
     CRUMB_ROLLED
     for (uint32_t p = 0; edges; p++, edges >>= 1)
         if (edges & 1)
-            gather_edge(run, at[p], p, job->tile_quads);
+            edge(run, at[p], p, job->tile_quads);
     return next;
 }
 
-CRUMB_SHARED void crumb_walk_bytes(crumb_conv_run *run)
+static CRUMB_NOINLINE void walk_bytes(crumb_conv_run *run, edge_gatherer *edge)
 {
     const crumb_conv_dual_layer *layer = run->layer;
     const crumb_geometry *shape = &layer->shape;
@@ -376,10 +377,13 @@ CRUMB_SHARED void crumb_walk_bytes(crumb_conv_run *run)
             crumb_quads_from_taps(&job);
         } else {
             pixels = least(count - done, CRUMB_TILE_PIXELS);
-            next = gather_tile(run, &job, next, pixels);
+            next = gather_tile(run, &job, next, pixels, edge);
         }
         /* Layers with a limit are centred, which counts their loads. */
-        crumb_run_tiles(run, done * shape->out_c, pixels, 0);
+        crumb_run_tiles(run, done, pixels, 0);
         done += pixels;
     } while (done != count);
 }
+
+CRUMB_SHARED void crumb_walk_bytes(crumb_conv_run *run) { walk_bytes(run, 0); }
+CRUMB_SHARED void crumb_walk_padded_bytes(crumb_conv_run *run) { walk_bytes(run, gather_edge); }

@@ -16,7 +16,8 @@ void crumb_walk_words(crumb_conv_run *run);
 /* The same for the strip kernels, whose windows' inputs are [ky][channel] for each column. */
 void crumb_walk_strips(crumb_conv_run *run);
 
-/* Any windows. Its scratch is a crumb_tap for each input of the quads. */
+/* Any windows, without padding or with it. Their scratch is a crumb_tap for each input of the quads. */
 void crumb_walk_bytes(crumb_conv_run *run);
+void crumb_walk_padded_bytes(crumb_conv_run *run);
 
 #endif

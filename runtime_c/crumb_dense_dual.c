@@ -3,18 +3,18 @@
 #define SHORTEST_CHUNK 3 /* quads; it is faster to run the lanes apart than in shorter chunks */
 #define QUADS_APART 16   /* how many are then run apart */
 
-typedef struct {
+struct crumb_dense_run {
     crumb_row_job job;
     const crumb_dense_dual_layer *layer;
     uint8_t *arena;
     uint32_t inputs; /* the sum of those so far, less their centre */
     uint32_t starts; /* what the low lanes' sums hold beside their products */
-} dense_run;
+};
 
 /* Lists at most `most` quads, from number `first` on, as long as their load is within the limit. Returns the
  * number of the first that it did not take. The job's start covers all that inputs below the centre can take
  * from a lane. */
-static CRUMB_NOINLINE uint32_t list_chunk(dense_run *run, uint32_t first, uint32_t most, uint32_t limit,
+static CRUMB_NOINLINE uint32_t list_chunk(crumb_dense_run *run, uint32_t first, uint32_t most, uint32_t limit,
                                           uint32_t *inputs)
 {
     const crumb_dense_dual_layer *layer = run->layer;
@@ -50,7 +50,7 @@ static CRUMB_NOINLINE uint32_t list_chunk(dense_run *run, uint32_t first, uint32
 }
 
 /* Sums the products of the job's channels over the whole input. */
-CRUMB_INLINE void accumulate(dense_run *run)
+CRUMB_INLINE void accumulate(crumb_dense_run *run)
 {
     const crumb_dense_dual_layer *layer = run->layer;
     crumb_row_job *job = &run->job;
@@ -81,8 +81,12 @@ CRUMB_INLINE void accumulate(dense_run *run)
     } while (4 * first < layer->inputs);
 }
 
-/* `factors` holds the inputs' sum and the biases' unit, so one SMLAD gives a channel's offset and bias terms.
- */
+/* The inputs' sum and the biases' unit, with which one SMLAD gives a channel's offset and bias terms. */
+CRUMB_INLINE uint32_t factors_of(const crumb_dense_run *run)
+{
+    return (run->inputs & 0xffff) | 0x10000u << run->layer->bias_shift;
+}
+
 CRUMB_INLINE void write_two_bytes(uint8_t *out, const crumb_word *sums, const crumb_word *record,
                                   uint32_t factors, uint32_t shift)
 {
@@ -98,11 +102,11 @@ CRUMB_INLINE void write_two_bytes(uint8_t *out, const crumb_word *sums, const cr
     out[1] = (uint8_t)crumb_saturate_8((int32_t)second >> shift);
 }
 
-static CRUMB_NOINLINE void write_plainly(const dense_run *run, uint32_t c, uint32_t count)
+CRUMB_SHARED void crumb_dense_write_bytes(const crumb_dense_run *run, uint32_t c, uint32_t count)
 {
     const crumb_dense_dual_layer *layer = run->layer;
     const crumb_word *sums = run->job.sums, *record = layer->records + c / 2 * 3;
-    uint32_t factors = run->inputs | 0x10000u << layer->bias_shift, shift = layer->shift;
+    uint32_t factors = factors_of(run), shift = layer->shift;
     uint8_t *out = run->arena + layer->out + c, *end = out + count;
 
     CRUMB_ROLLED
@@ -113,6 +117,28 @@ static CRUMB_NOINLINE void write_plainly(const dense_run *run, uint32_t c, uint3
     } while (out != end);
 }
 
+CRUMB_SHARED void crumb_dense_write_halves(const crumb_dense_run *run, uint32_t c, uint32_t count)
+{
+    const crumb_word *sums = run->job.sums, *record = run->layer->records + c / 2 * 4;
+    uint32_t factors = factors_of(run), shift = run->layer->shift, starts = run->starts;
+    crumb_short *out = (crumb_short *)(run->arena + run->layer->out) + c, *end = out + count;
+
+    CRUMB_ROLLED
+    do {
+        uint32_t first = record[0], second = record[1], scales = record[2], rests = record[3],
+                 first_sum = sums[0], second_sum = sums[1];
+        CRUMB_LOADED(first, second, scales);
+        CRUMB_LOADED(rests, first_sum, second_sum);
+        first = crumb_add_products(rests & 0xffff, first, factors) +
+                (first_sum - starts) * (uint32_t)(int16_t)scales;
+        second =
+            crumb_add_products(rests >> 16, second, factors) + second_sum * (uint32_t)((int32_t)scales >> 16);
+        out[0] = (int16_t)crumb_saturate_16((int32_t)first >> shift);
+        out[1] = (int16_t)crumb_saturate_16((int32_t)second >> shift);
+        out += 2, sums += 2, record += 4;
+    } while (out != end);
+}
+
 CRUMB_INLINE uint32_t total_of(const crumb_short *record, unsigned odd, uint32_t products, uint32_t inputs,
                                uint32_t bias_unit)
 {
@@ -120,7 +146,7 @@ CRUMB_INLINE uint32_t total_of(const crumb_short *record, unsigned odd, uint32_t
            (uint32_t)record[2 * odd + 1] * bias_unit;
 }
 
-static CRUMB_NOINLINE void write_channels(const dense_run *run, uint32_t c, uint32_t count)
+static CRUMB_NOINLINE void write_channels(const crumb_dense_run *run, uint32_t c, uint32_t count)
 {
     const crumb_dense_dual_layer *layer = run->layer;
     const crumb_short *record = (const crumb_short *)(layer->records + c / 2 * layer->record_words);
@@ -153,7 +179,7 @@ static CRUMB_NOINLINE void write_channels(const dense_run *run, uint32_t c, uint
 CRUMB_SHARED void crumb_dense_dual(const crumb_dense_dual_layer *layer, uint8_t *arena)
 {
     uint32_t group = crumb_has_lanes(layer->bits) ? 8 : 4;
-    dense_run run;
+    crumb_dense_run run;
 
     run.layer = layer;
     run.arena = arena;
@@ -168,8 +194,8 @@ CRUMB_SHARED void crumb_dense_dual(const crumb_dense_dual_layer *layer, uint8_t 
         run.job.weights = run.job.weights_end;
         run.job.weights_end += (count + group - 1) / group * run.job.group_bytes / 4;
         accumulate(&run);
-        if (CRUMB_SHORTCUTS && layer->plain && run.inputs <= INT16_MAX)
-            write_plainly(&run, c, count);
+        if (CRUMB_SHORTCUTS && layer->write && run.inputs + 32768 <= 65535)
+            layer->write(&run, c, count);
         else
             write_channels(&run, c, count);
     }

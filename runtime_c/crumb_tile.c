@@ -49,32 +49,53 @@ static void add_products(per_pixel products[4], per_pixel sums[2], uint32_t bits
     }
 }
 
-static void finish(const crumb_tile_job *job, const crumb_channel *channels, per_pixel products[4],
-                   const crumb_quad *last, uint8_t *out, int lanes)
+/* Writes `count` channels of each pixel. If `packed`, the products and the inputs' sums pass through 16 bits.
+ */
+static void finish(const crumb_tile_job *job, per_pixel products[4], const crumb_quad *last, uint32_t tile,
+                   uint32_t group, uint32_t count, uint32_t out_bits, int packed)
 {
+    uint8_t *out = job->out + tile * CRUMB_TILE_PIXELS * job->second;
     uint8_t *pixels[CRUMB_TILE_PIXELS] = {out, out + job->second, out + job->third};
 
-    for (int32_t c = 0; c < (lanes ? 4 : 2); c++) {
+    for (uint32_t c = group * count; c < (group + 1) * count; c++) {
         per_pixel totals;
         for (unsigned p = 0; p < CRUMB_TILE_PIXELS; p++) {
-            totals[p] = lanes ? crumb_channel_total(channels[c], (uint32_t)(int16_t)products[c][p],
-                                                    (uint32_t)(int16_t)last->load[p])
-                              : crumb_channel_total(channels[c], products[c][p], last->load[p]);
+            uint32_t sum = products[c % count][p], inputs = last->load[p];
+            totals[p] = crumb_channel_total(job->channels[c], packed ? (uint32_t)(int16_t)sum : sum,
+                                            packed ? (uint32_t)(int16_t)inputs : inputs);
             if (job->residual_scale)
-                totals[p] += (uint32_t)job->residual_scale * pixels[p][job->residual_distance + c];
+                totals[p] += (uint32_t)job->residual_scale * (pixels[p] + job->residual_distance)[c];
         }
         for (unsigned p = CRUMB_TILE_PIXELS; p--;)
-            pixels[p][c] = (uint8_t)crumb_saturate_8((int32_t)totals[p] >> job->shift);
+            crumb_store(pixels[p], c, out_bits, (int32_t)totals[p] >> job->shift);
     }
 }
+
+#define DEFINE_FINISH(name, count, out_bits, packed)                                                         \
+    CRUMB_SHARED void name(const crumb_tile_job *job, per_pixel products[4], const crumb_quad *last,         \
+                           uint32_t tile, uint32_t group)                                                    \
+    {                                                                                                        \
+        finish(job, products, last, tile, group, count, out_bits, packed);                                   \
+    }
+
+DEFINE_FINISH(crumb_finish_2, 4, 8, 1)
+DEFINE_FINISH(crumb_finish_2_residual, 4, 8, 1)
+DEFINE_FINISH(crumb_finish_3, 4, 8, 1)
+DEFINE_FINISH(crumb_finish_3_residual, 4, 8, 1)
+DEFINE_FINISH(crumb_finish_wide_8, 2, 8, 0)
+DEFINE_FINISH(crumb_finish_wide_16, 2, 16, 0)
+DEFINE_FINISH(crumb_finish_split_8, 4, 8, 0)
+DEFINE_FINISH(crumb_finish_split_16, 4, 16, 0)
 
 CRUMB_INLINE void run_tile(const crumb_tile_job *job, uint32_t tile, uint32_t bits, int strip)
 {
     const crumb_quad *inputs = job->inputs + tile * (uint32_t)(job->end - job->inputs);
     const crumb_quad *end = inputs + (job->end - job->inputs);
     const crumb_word *weights = job->weights;
+    int halves = job->finish == crumb_finish_wide_16 || job->finish == crumb_finish_split_16;
+    uint32_t group_bytes = job->store ? 8 * CRUMB_TILE_PIXELS : 2u << crumb_has_lanes(bits) << halves;
 
-    for (uint8_t *out = job->out; out != job->out_end; weights += job->skip / 4) {
+    for (uint32_t group = 0; group * group_bytes < (uint32_t)(job->out_end - job->out); group++) {
         const crumb_word *chunk = job->chunks;
         per_pixel sums[2], products[4];
 
@@ -85,13 +106,13 @@ CRUMB_INLINE void run_tile(const crumb_tile_job *job, uint32_t tile, uint32_t bi
             weights = accumulate(sums, job, weights, from, to, bits, strip);
             add_products(products, sums, bits);
         }
+        weights += job->skip / 4;
         if (job->store) {
-            for (unsigned i = 0; i < 2 * CRUMB_TILE_PIXELS; i++, out += 4)
-                *(crumb_word *)out = sums[i / CRUMB_TILE_PIXELS][i % CRUMB_TILE_PIXELS];
+            crumb_word *out = (crumb_word *)(job->out + group * group_bytes);
+            for (unsigned i = 0; i < 2 * CRUMB_TILE_PIXELS; i++)
+                out[i] = sums[i / CRUMB_TILE_PIXELS][i % CRUMB_TILE_PIXELS];
         } else {
-            finish(job, job->channels + (out - job->out), products, end - 1,
-                   out + tile * CRUMB_TILE_PIXELS * job->second, crumb_has_lanes(bits));
-            out += crumb_has_lanes(bits) ? 4 : 2;
+            job->finish(job, products, end - 1, tile, group);
         }
     }
 }
@@ -102,15 +123,15 @@ CRUMB_INLINE void run(const crumb_tile_job *job, uint32_t bits, int strip)
         run_tile(job, tile, bits, strip);
 }
 
-CRUMB_SHARED void crumb_tile_2(const crumb_tile_job *job) { run(job, 2, 0); }
-CRUMB_SHARED void crumb_tile_2_residual(const crumb_tile_job *job) { crumb_tile_2(job); }
+CRUMB_INLINE uint32_t two_or_four(const crumb_tile_job *job)
+{
+    return job->mask == crumb_operand_mask(4) ? 4 : 2;
+}
+
+CRUMB_SHARED void crumb_tile_2(const crumb_tile_job *job) { run(job, two_or_four(job), 0); }
 CRUMB_SHARED void crumb_tile_3(const crumb_tile_job *job) { run(job, 3, 0); }
-CRUMB_SHARED void crumb_tile_3_residual(const crumb_tile_job *job) { crumb_tile_3(job); }
-CRUMB_SHARED void crumb_tile_4(const crumb_tile_job *job) { run(job, 4, 0); }
 CRUMB_SHARED void crumb_tile_8(const crumb_tile_job *job) { run(job, 8, 0); }
 CRUMB_SHARED void crumb_tile_16(const crumb_tile_job *job) { run(job, 16, 0); }
-CRUMB_SHARED void crumb_tile_strip_2(const crumb_tile_job *job) { run(job, 2, 1); }
-CRUMB_SHARED void crumb_tile_strip_2_residual(const crumb_tile_job *job) { crumb_tile_strip_2(job); }
-CRUMB_SHARED void crumb_tile_strip_4(const crumb_tile_job *job) { run(job, 4, 1); }
+CRUMB_SHARED void crumb_tile_strip(const crumb_tile_job *job) { run(job, two_or_four(job), 1); }
 
 #endif

@@ -17,10 +17,15 @@ typedef struct CRUMB_MAY_ALIAS {
     uint32_t pair[2][CRUMB_TILE_PIXELS];
 } crumb_quad;
 
-typedef struct {
+typedef struct crumb_tile_job crumb_tile_job;
+
+/* Writes one group's outputs. Only the kernels may call one: in assembler it is a part of them. */
+typedef void crumb_tile_finish(const crumb_tile_job *job, uint32_t products[4][CRUMB_TILE_PIXELS],
+                               const crumb_quad *last, uint32_t tile, uint32_t group);
+
+struct crumb_tile_job {
     const crumb_word *weights;
-    /* An even number of quads at 3 bits. To finish, the last one's loads must be the sums of the inputs. With
-     * lanes those must fit 16 bits, and be given in as many. */
+    /* An even number of quads at 3 bits. To finish, the last one's loads must be the sums of the inputs. */
     const crumb_quad *inputs, *end;
     uint32_t mask;
     uint8_t *out, *out_end;
@@ -32,31 +37,34 @@ typedef struct {
     uint32_t skip; /* the bytes of each group's weights that these inputs do not use */
     uint32_t
         store; /* nonzero to write the accumulators, as [group][accumulator][pixel], instead of finishing */
-    uint32_t start;            /* of every accumulator */
-    uint32_t shift;            /* with lanes it must be CRUMB_TILE_SHIFT */
+    uint32_t start; /* of every accumulator */
+    uint32_t shift;
     int32_t residual_distance; /* from `out` */
     int32_t residual_scale;
     /* When finishing one tile at 3 bits, null or the lengths in bytes of its chunks, and then 0. The lanes'
      * totals must fit 16 bits. */
     const crumb_word *chunks;
-} crumb_tile_job;
+    crumb_tile_finish *finish;
+};
 
 typedef void crumb_tile_kernel(const crumb_tile_job *job);
 
-/* By the width of their weights. With lanes, only those so named add a residual. */
+/* By the width of their weights; crumb_tile_2 also takes 4 bits. */
 void crumb_tile_2(const crumb_tile_job *job);
-void crumb_tile_2_residual(const crumb_tile_job *job);
 void crumb_tile_3(const crumb_tile_job *job);
-void crumb_tile_3_residual(const crumb_tile_job *job);
-void crumb_tile_4(const crumb_tile_job *job);
 void crumb_tile_8(const crumb_tile_job *job);
 void crumb_tile_16(const crumb_tile_job *job);
 
-/* For windows that are three wide and one apart, which share five columns and so need fewer loads. Quads come
- * in twos: the last three columns, and then the three before those. Their operands are
+/* For 2 or 4 bits, and windows that are three wide and one apart: those share five columns, and so need fewer
+ * loads. Quads come in twos: the last three columns, and then the three before those. Their operands are
  * [pair][kx][accumulator]. */
-void crumb_tile_strip_2(const crumb_tile_job *job);
-void crumb_tile_strip_2_residual(const crumb_tile_job *job);
-void crumb_tile_strip_4(const crumb_tile_job *job);
+void crumb_tile_strip(const crumb_tile_job *job);
+
+/* The fastest finishes, for lanes of this many bits, CRUMB_TILE_SHIFT and bytes. They take the sums of the
+ * inputs in 16 bits, with the rest of each word zero, and only they take chunks. */
+crumb_tile_finish crumb_finish_2, crumb_finish_2_residual, crumb_finish_3, crumb_finish_3_residual;
+
+/* For any shift, without lanes or with them, by the width of the outputs. Bytes may have a residual. */
+crumb_tile_finish crumb_finish_wide_8, crumb_finish_wide_16, crumb_finish_split_8, crumb_finish_split_16;
 
 #endif

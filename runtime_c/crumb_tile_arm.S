@@ -28,7 +28,7 @@
     .equ CARRIED, 84     /* at 3 bits: each pixel's two low lanes over the chunks so far */
     .equ CHUNK, 96       /* at 3 bits: the next of `chunks` */
     .equ JOB, 100
-    .equ FINISH, 104     /* the finish of the kernel that was called */
+    .equ FINISH, 104     /* the job's */
     .equ ENTRY, 108      /* where a group enters its first round */
     .equ FIRST_ENTRY, 112 /* the same for the first group of a tile */
     .equ FRAME, 116
@@ -37,6 +37,8 @@
     .equ JOB_WEIGHTS, 0
     .equ JOB_INPUTS, 4
     .equ JOB_END, 8
+    .equ JOB_OUT, 16
+    .equ JOB_OUT_END, 20
     .equ JOB_CHANNELS, 32
     .equ JOB_STORE, 44
     .equ JOB_START, 48
@@ -44,6 +46,7 @@
     .equ JOB_RESIDUAL_DISTANCE, 56
     .equ JOB_RESIDUAL_SCALE, 60
     .equ JOB_CHUNKS, 64
+    .equ JOB_FINISH, 68
 
 weights .req r0
 inputs  .req r1 /* stays one word behind, so that the last load of a quad advances it */
@@ -225,27 +228,24 @@ mask    .req lr /* r7 to r9 are the pixels' first accumulators, and r10 to r12 t
     orr \to, \to, #1
 .endm
 
-/* With the finish in r1, and in r12 whether the rounds must jump to it, runs the job in r0. */
-.macro ENTER kind, first_entry
+/* Runs the job in r0. `next` is the finish that the rounds fall into, if there is one. */
+.macro ENTER kind, next, first_entry
+    ldr r1, [r0, #JOB_FINISH]
     ldr r2, [r0, #JOB_INPUTS]
     ldr r3, [r0, #JOB_END]
     subs r2, r2, r3
     FIND_ENTRY r2, r3, \kind
+    .ifb \next
+    mov r12, #0
+    .else
+    ADDRESS r12, \next
+    .endif
     .ifb \first_entry
     mov r3, r2
     .else
     ADDRESS r3, \first_entry
     .endif
     b.w crumb_tile_open
-.endm
-
-/* A kernel that runs the rounds at `enter`, and then `finish`. */
-.macro CHOOSE finish, jumps, enter
-    ADDRESS r1, \finish
-    mov r12, #\jumps
-    .ifnb \enter
-    b.w \enter
-    .endif
 .endm
 
 .macro BEGIN_GROUP entry=ENTRY
@@ -273,9 +273,11 @@ FUNCTION crumb_tile_open
     ldr r5, [lr, #JOB_START]
     orrs r5, r4
     beq 1f
-    mov r12, #1
     ADDRESS r1, add_start
 1:  str r1, [sp]
+    subs r12, r1
+    it ne
+    movne r12, #1
     ldm lr, {r0-r10}
     subs r1, #4
     subs r2, #4
@@ -311,7 +313,8 @@ LABEL next_tile
     ldr r11, [r8, #JOB_CHANNELS]
     ldr x1, [r8, #JOB_INPUTS]
     ldr word, [r8, #JOB_END]
-    ldr operand, [sp, #CHANNELS]
+    ldr x0, [r8, #JOB_OUT]
+    ldr operand, [r8, #JOB_OUT_END]
     str r7, [sp, #TILES]
     str r11, [sp, #CHANNELS]
     subs word, word, x1
@@ -321,8 +324,8 @@ LABEL next_tile
     str r10, [sp, #END]
     add r9, r9, r9, lsl #1
     add x2, r9
-    sub operand, operand, r11
-    sub x0, x2, operand, lsr #3
+    subs x0, x0, operand
+    add x0, x2
     str x0, [sp, #OUT]
     str x2, [sp, #OUT_END]
     BEGIN_GROUP FIRST_ENTRY
@@ -421,7 +424,7 @@ END_FUNCTION crumb_tile_open
 .endm
 
 .macro RESIDUAL_FINISH bits
-LABEL finish_residual_\bits
+FUNCTION crumb_finish_\bits\()_residual
     str weights, [sp, #WEIGHTS]
     ldr word, [sp, #JOB]
     ldr x0, [sp, #OUT]
@@ -437,9 +440,13 @@ LABEL finish_residual_\bits
     str x1, [sp, #RESIDUAL + 4]
     str x2, [sp, #RESIDUAL + 8]
     FINISH_GROUP \bits, RESIDUAL
+END_FUNCTION crumb_finish_\bits\()_residual
 .endm
 
-/* ---- Finishing accumulators that are one channel each ---- */
+RESIDUAL_FINISH 2
+RESIDUAL_FINISH 3
+
+/* ---- Finishing two channels of 32 bits, at any shift ---- */
 
 .macro SCALE_CHANNEL a0, a1, a2
     ldrsh word, [lr]
@@ -463,15 +470,22 @@ LABEL finish_residual_\bits
     mla \second, inputs, operand, \second
 .endm
 
-.macro TWO_BYTES first, second
+.macro SATURATE_TWO first, second, out_bits
     asr \first, \first, x2
     asr \second, \second, x2
+    .if \out_bits == 8
     usat \first, #8, \first
     usat \second, #8, \second
     orr \first, \first, \second, lsl #8
+    .else
+    ssat \first, #16, \first
+    ssat \second, #16, \second
+    pkhbt \first, \first, \second, lsl #16
+    .endif
 .endm
 
-FUNCTION crumb_tile_finish_wide
+/* Leaves the end of its outputs in x0. */
+.macro FINISH_TWO out_bits
     ldr lr, [sp, #CHANNELS]
     LOAD_SUMS
     SCALE_CHANNEL r7, r8, r9
@@ -481,28 +495,81 @@ FUNCTION crumb_tile_finish_wide
     ldr x0, [sp, #OUT]
     ldr x1, [sp, #SECOND]
     ldr word, [sp, #THIRD]
-    ldr operand, [lr, #JOB_RESIDUAL_SCALE]
     ldr x2, [lr, #JOB_SHIFT]
-    cbnz operand, 3f
-2:  TWO_BYTES r7, r10
-    TWO_BYTES r8, r11
-    TWO_BYTES r9, r12
+    .if \out_bits == 8
+    ldr operand, [lr, #JOB_RESIDUAL_SCALE]
+    cbnz operand, 5f
+    .endif
+4:  SATURATE_TWO r7, r10, \out_bits
+    SATURATE_TWO r8, r11, \out_bits
+    SATURATE_TWO r9, r12, \out_bits
     ldr x2, [sp, #OUT_END]
     ldr inputs, [sp, #INPUTS]
     ldr mask, [sp, #MASK]
+    .if \out_bits == 8
     strh r9, [x0, word]
     strh r8, [x0, x1]
     strh r7, [x0], #2
-    END_GROUP
-3:  str x2, [sp, #RESIDUAL]
+    .else
+    str r9, [x0, word]
+    str r8, [x0, x1]
+    str r7, [x0], #4
+    .endif
+.endm
+
+.macro WITH_RESIDUALS out_bits
+    .if \out_bits == 8
+5:  str x2, [sp, #WEIGHTS]
     ldr lr, [lr, #JOB_RESIDUAL_DISTANCE]
     add lr, x0
     ADD_RESIDUALS r7, r10, #0
     ADD_RESIDUALS r8, r11, x1
     ADD_RESIDUALS r9, r12, word
-    ldr x2, [sp, #RESIDUAL]
+    ldr x2, [sp, #WEIGHTS]
+    b 4b
+    .endif
+.endm
+
+/* Parts an accumulator's lanes, of x0 bits, into it and `high`. */
+.macro SPLIT accumulator, high
+    asr \high, \accumulator, x0
+    lsl x1, \high, x0
+    sub \accumulator, x1
+.endm
+
+.irp out_bits, 8, 16
+FUNCTION crumb_finish_wide_\out_bits
+    FINISH_TWO \out_bits
+    END_GROUP
+    WITH_RESIDUALS \out_bits
+END_FUNCTION crumb_finish_wide_\out_bits
+
+FUNCTION crumb_finish_split_\out_bits
+    str r10, [sp, #CARRIED]
+    str r11, [sp, #CARRIED + 4]
+    str r12, [sp, #CARRIED + 8]
+    movs x1, #1
+2:  str x1, [sp, #CHUNK] /* whether the second accumulators are still to come */
+    ubfx x0, mask, #13, #1
+    rsb x0, x0, #14
+    SPLIT r7, r10
+    SPLIT r8, r11
+    SPLIT r9, r12
+    FINISH_TWO \out_bits
+    ldr x1, [sp, #CHUNK]
+    cbnz x1, 3f
+    END_GROUP
+    WITH_RESIDUALS \out_bits
+3:  str x0, [sp, #OUT]
+    ldr inputs, [sp, #END]
+    ldr r7, [sp, #CARRIED]
+    ldr r8, [sp, #CARRIED + 4]
+    ldr r9, [sp, #CARRIED + 8]
+    adds inputs, #1
+    movs x1, #0
     b 2b
-END_FUNCTION crumb_tile_finish_wide
+END_FUNCTION crumb_finish_split_\out_bits
+.endr
 
 /* ---- The kernels ---- */
 
@@ -514,44 +581,23 @@ END_FUNCTION crumb_tile_finish_wide
 .endm
 
 FUNCTION crumb_tile_2
-    CHOOSE finish_2, 0
-LABEL enter_2
-    ENTER 2
+    ENTER 2, crumb_finish_2
 2:  GO_TO_NEXT
     ROUNDS 2, 8
     bhi 2b
-LABEL finish_2
+    .weak crumb_finish_2
+LABEL crumb_finish_2
     FINISH_GROUP 2, 0
 END_FUNCTION crumb_tile_2
 
-FUNCTION crumb_tile_2_residual
-    CHOOSE finish_residual_2, 1, enter_2
-    RESIDUAL_FINISH 2
-END_FUNCTION crumb_tile_2_residual
-
-FUNCTION crumb_tile_4
-    CHOOSE crumb_tile_finish_wide, 1, enter_2
-END_FUNCTION crumb_tile_4
-
-FUNCTION crumb_tile_strip_2
-    CHOOSE finish_2, 1
-LABEL enter_strip
+FUNCTION crumb_tile_strip
     ENTER strip
     ROUNDS strip, 3
     GO_TO_NEXT
-END_FUNCTION crumb_tile_strip_2
-
-FUNCTION crumb_tile_strip_2_residual
-    CHOOSE finish_residual_2, 1, enter_strip
-END_FUNCTION crumb_tile_strip_2_residual
-
-FUNCTION crumb_tile_strip_4
-    CHOOSE crumb_tile_finish_wide, 1, enter_strip
-END_FUNCTION crumb_tile_strip_4
+END_FUNCTION crumb_tile_strip
 
 .irp bits, 8, 16
 FUNCTION crumb_tile_\bits
-    CHOOSE crumb_tile_finish_wide, 1
     ENTER \bits
     ROUNDS \bits, 4
     ldr pc, [sp, #NEXT]
@@ -575,9 +621,7 @@ END_FUNCTION crumb_tile_\bits
 .endm
 
 FUNCTION crumb_tile_3
-    CHOOSE finish_3, 0
-LABEL enter_3
-    ENTER 3, begin_tile_3
+    ENTER 3, crumb_finish_3, begin_tile_3
 LABEL begin_tile_3
     ldr word, [sp, #END]
     ldr operand, [sp, #JOB]
@@ -601,7 +645,8 @@ LABEL begin_tile_3
 2:  GO_TO_NEXT
     ROUNDS 3, 4
     bhi 2b
-LABEL finish_3
+    .weak crumb_finish_3
+LABEL crumb_finish_3
     FINISH_GROUP 3, 0
 
 LABEL end_of_chunk /* the high lanes stay in the accumulators */
@@ -645,10 +690,5 @@ LABEL end_of_chunk /* the high lanes stay in the accumulators */
     str x0, [sp, #CARRIED + 8]
     bx operand
 END_FUNCTION crumb_tile_3
-
-FUNCTION crumb_tile_3_residual
-    CHOOSE finish_residual_3, 1, enter_3
-    RESIDUAL_FINISH 3
-END_FUNCTION crumb_tile_3_residual
 
 #endif

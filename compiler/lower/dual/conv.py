@@ -4,18 +4,23 @@ from dataclasses import dataclass, replace
 from math import prod
 
 from crumbc.compiler.lower.dual.conv_weights import NO_LIMIT, Weights, choose_weights
-from crumbc.compiler.lower.packing import channel_table, geometry, round_up
+from crumbc.compiler.lower.dual.operands import Levels
+from crumbc.compiler.lower.packing import channel_table, geometry, round_up, short_channels
 from crumbc.compiler.lower.program import Buffer, Call, Overlap, Symbol, Value
-from crumbc.compiler.lower.site import Site, window_lead
+from crumbc.compiler.lower.site import Operand, Site, window_lead
 from crumbc.compiler.numerics.window import Window, as_image
-from crumbc.compiler.ops import IntConv
+from crumbc.compiler.ops import IntConv, IntOp
 
 _TILE_PIXELS, _TILE_SHIFT, _QUAD_BYTES = 3, 12, 36  # from crumb_tile.h
 _TAPS_SUM_UP_TO = 512  # from crumb_quads.h
 _COUNT_NEVER, _COUNT_OVER_LIMIT, _COUNT_ALWAYS = range(3)  # from crumb_conv_dual.h
 
-_BATCH_QUADS, _FRUGAL_BATCH_QUADS = 32, 16  # short windows are widened several tiles at a time
+_FEWEST_BATCH_QUADS, _MOST_BATCH_QUADS = 16, 64  # short windows are widened several tiles at a time
+_BATCH_SHARE = 1 / 12  # of the layer's tensors, that those quads may take
+_STRIPS_SHARE = 0.25  # of a model's MACs, from which strips repay the flash of their code
 _STRIP_TILES, _FRUGAL_STRIP_TILES = 16, 6
+_PADDED_COPY_BYTES = 4096
+_MOST_SHORT_RECORDS = 128
 
 
 @dataclass(frozen=True)
@@ -33,25 +38,27 @@ def lower(site: Site) -> list[Call] | None:
     if not isinstance(op, IntConv) or op.source.bits != 8 or not _within_limits(site, op):
         return None
     inputs, depth, width = op.matrix.codes.shape[1], op.in_channels // op.groups, op.out_channels // op.groups
+    if depth % 4 and (calls := _on_padded_copy(site, op)):
+        return calls
     weights, residual = choose_weights(op, site.frugal), site.inputs[-1]
     walk = _walk(site, op, weights)
     strips = walk.name == "strips"
-    whole_groups = width % (4 if weights.has_lanes else 2) == 0
-    finishes = whole_groups and op.result.bits == residual.encoding.bits == 8
-    finishes = finishes and (op.matrix.shift == _TILE_SHIFT or not weights.has_lanes)
-    adds = weights.has_lanes and finishes and op.residual_scale != 0
+    finish = _finish(op, weights, residual.encoding.bits)
     # Only the walks of words and strips count every load as they go, and the sums of taps are short.
     counting = _COUNT_OVER_LIMIT if walk.name == "pixels" and weights.limit != NO_LIMIT else _COUNT_NEVER
     if weights.centre or (walk.name == "bytes" and (weights.limit != NO_LIMIT or inputs > _TAPS_SUM_UP_TO)):
         counting = _COUNT_ALWAYS
+    one_pass = op.groups == 1 and (weights.codes is None or weights.block >= width)
+    records, records_bytes = _records(weights.levels, may_expand=one_pass and not site.frugal)
     sums_bytes = weights.block * (18 if weights.has_lanes else 12)
-    scratch = Buffer(sums_bytes + walk.room * _QUAD_BYTES + weights.scratch + walk.scratch)
+    scratch = Buffer(records_bytes + sums_bytes + walk.room * _QUAD_BYTES + weights.scratch + walk.scratch)
     fields: dict[str, Value] = {
         "shape": geometry(site, op.window),
-        "walk": Symbol(f"crumb_walk_{walk.name}"),
-        "kernel": Symbol(f"crumb_tile_{'strip_' * strips}{weights.bits}{'_residual' * adds}"),
+        "walk": Symbol(f"crumb_walk_{'padded_' * (walk.name == 'bytes' and op.window.is_padded)}{walk.name}"),
+        "kernel": Symbol(f"crumb_tile_{'strip' if strips else 2 if weights.bits == 4 else weights.bits}"),
+        "finish": Symbol(f"crumb_finish_{finish}") if finish else 0,
         "weights": weights.table(depth if strips else None),
-        "channels": channel_table(weights.levels.scale, weights.levels.offset, weights.levels.bias),
+        **records,
         "in": site.inputs[0].buffer.at(),
         "out": site.output.buffer.at(),
         "residual": residual.buffer.at(),
@@ -69,7 +76,7 @@ def lower(site: Site) -> list[Call] | None:
         "residual_bits": residual.encoding.bits,
         "step": 2 if strips or weights.bits == 3 else 1,
         "quad_bytes": 6 if strips else {2: 4, 3: 6}.get(weights.bits, weights.bits),
-        "finishes": finishes,
+        "packed": finish[:1].isdigit(),
         "in_zero": op.source.zero,
         "counting": counting,
         "centre": weights.centre,
@@ -79,10 +86,53 @@ def lower(site: Site) -> list[Call] | None:
     if walk.name == "pixels":
         source = site.inputs[0].buffer
         source.margin = max(source.margin, -prod(site.output.shape[:-1]) % _TILE_PIXELS * depth)
-    unpacks = weights.bits == 16
-    overlaps = _overlaps(site, op, one_pass=op.groups == 1 and (not unpacks or weights.block >= width))
-    function = "crumb_conv_unpacking" if unpacks else "crumb_conv_dual"
-    return [site.call(function, "crumb_conv_dual_layer", fields, overlaps)]
+    function = "crumb_conv_unpacking" if weights.codes else "crumb_conv_dual"
+    return [site.call(function, "crumb_conv_dual_layer", fields, _overlaps(site, op, one_pass))]
+
+
+def _records(levels: Levels, may_expand: bool) -> tuple[dict[str, Value], int]:
+    """The fields for the channels' records, and the scratch that short ones are expanded into."""
+    count, short = len(levels.bias), short_channels(levels.scale, levels.offset, levels.bias)
+    if not may_expand or short["width"] == 4 or count > _MOST_SHORT_RECORDS:
+        return {"channels": channel_table(levels.scale, levels.offset, levels.bias), "short_channels": 0}, 0
+    return {
+        "channels": short["fields"],
+        "short_channels": count,
+        "bias_shift": short["bias_shift"],
+    }, 8 * count
+
+
+def _finish(op: IntConv, weights: Weights, residual_bits: int) -> str:
+    """Which finish of crumb_tile.h writes the outputs, if any can."""
+    whole_groups = op.out_channels // op.groups % (4 if weights.has_lanes else 2) == 0
+    if not whole_groups or (op.residual_scale and 16 in (residual_bits, op.result.bits)):
+        return ""
+    if weights.has_lanes and op.matrix.shift == _TILE_SHIFT and op.result.bits == 8:
+        return f"{weights.bits}{'_residual' * (op.residual_scale != 0)}"
+    return f"{'split' if weights.has_lanes else 'wide'}_{op.result.bits}"
+
+
+def _on_padded_copy(site: Site, op: IntConv) -> list[Call] | None:
+    """Gathering bytes is slow where a window touches the padding, so a small input is padded beforehand."""
+    source, ((top, bottom), (left, right)) = site.inputs[0], op.window.padding
+    height, width, depth = as_image(source.shape)
+    copy = Operand.new((top + height + bottom, left + width + right, depth), source.encoding)
+    if site.frugal or not op.window.is_padded or copy.size > _PADDED_COPY_BYTES:
+        return None
+    copy.buffer.size = round_up(copy.size, 4)
+    fields: dict[str, Value] = {
+        "in": source.buffer.at(),
+        "out": copy.buffer.at(),
+        "rows": height,
+        "row_bytes": width * depth,
+        "first": (top * copy.shape[1] + left) * depth,
+        "pitch": copy.shape[1] * depth,
+        "words": copy.buffer.size // 4,
+        "value": op.source.zero,
+    }
+    unpadded = replace(op, window=replace(op.window, padding=((0, 0), (0, 0))))
+    inner = site.with_node(replace(site.node, op=unpadded), (copy, *site.inputs[1:]), site.output)
+    return [site.call("crumb_add_border", "crumb_border_layer", fields), *inner.lower()]
 
 
 def _within_limits(site: Site, op: IntConv) -> bool:
@@ -97,7 +147,10 @@ def _walk(site: Site, op: IntConv, weights: Weights) -> _Walk:
     depth, filled = op.in_channels // op.groups, round_up(op.matrix.codes.shape[1], 4) // 4
     quads = round_up(filled, 2 if weights.bits == 3 else 1)
     tiles = -(-prod(site.output.shape[:-1]) // _TILE_PIXELS)
-    batch = min((_FRUGAL_BATCH_QUADS if site.frugal else _BATCH_QUADS) // quads, tiles)
+    affordable = (
+        0 if site.frugal else int((site.inputs[0].size + site.output.size) * _BATCH_SHARE) // _QUAD_BYTES
+    )
+    batch = min(min(max(affordable, _FEWEST_BATCH_QUADS), _MOST_BATCH_QUADS) // quads, tiles)
     batch_room = quads * (max(batch, 1) if quads == filled else 1)
     if depth % 4:
         return _Walk("bytes", quads, batch_room, 16 * filled)
@@ -111,14 +164,20 @@ def _walk(site: Site, op: IntConv, weights: Weights) -> _Walk:
     return _Walk("words", quads, quads, lists)
 
 
-def _suits_strips(site: Site, op: IntConv, weights: Weights) -> bool:
+def _is_three_wide(op: IntOp) -> bool:
+    if not isinstance(op, IntConv) or op.matrix.bits not in (2, 4) or op.in_channels // op.groups % 4:
+        return False
     window = op.window
-    three_wide = (window.kernel[1], window.stride[1], window.dilation) == (3, 1, (1, 1))
-    if (
-        not three_wide
-        or weights.bits not in (2, 4)
-        or weights.centre
-        or max(window.padding[0]) >= window.kernel[0]
+    return (window.kernel[1], window.stride[1], window.dilation) == (3, 1, (1, 1))
+
+
+def _suits_strips(site: Site, op: IntConv, weights: Weights) -> bool:
+    window, graph = op.window, site.graph
+    if not _is_three_wide(op) or weights.bits != op.matrix.bits or weights.centre:
+        return False
+    three_wide = sum(graph.macs(node) for node in graph.nodes if _is_three_wide(node.op))
+    if max(window.padding[0]) >= window.kernel[0] or three_wide < _STRIPS_SHARE * sum(
+        map(graph.macs, graph.nodes)
     ):
         return False
     # Rough cycles for each three quads of a row of outputs. Strips end every row with a whole tile.

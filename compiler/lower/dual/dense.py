@@ -38,16 +38,21 @@ def lower(site: Site) -> list[Call] | None:
         centre = centre_of(op.source, inputs, bits)
         levels = levels.in_lanes(bits).centred(centre)
     bias_shift, biases = split_biases(levels.bias)
+    write = None
+    if op.result.bits == 16 and outputs % 2 == 0:
+        write, biases = "crumb_dense_write_halves", [*biases, np.zeros_like(biases[0])][:2]
+    elif op.result.bits == 8 and outputs % 4 == 0 and len(biases) == 1 and not centre:
+        write = "crumb_dense_write_bytes"
     pairs = [np.column_stack([levels.offset, biases[0]]).reshape(-1, 4)]
     pairs += [column.reshape(-1, 2) for column in (levels.scale, *biases[1:])]
     records = np.column_stack(pairs)[: round_up(outputs, 2) // 2].astype("<i2")
     blocks = -(-outputs // (_FRUGAL_CHANNELS if site.frugal else _CHANNELS))
     block = round_up(-(-outputs // blocks), 8)
     capacity = min(_FRUGAL_QUADS if site.frugal else _QUADS, round_up(inputs, 4) // 4)
-    plain = not centre and not op.residual_scale and op.result.bits == 8 and outputs % 4 == 0
     source, residual, output = site.inputs[0], site.inputs[-1], site.output
     fields: dict[str, Value] = {
         "kernel": Symbol(f"crumb_row_{2 if bits == 4 else bits}"),
+        "write": Symbol(write) if write and not op.residual_scale and bias_shift < 15 else 0,
         "weights": Table(pack_operands(operands_of(levels.levels, bits, accumulators=4), bits), "weights"),
         "records": Table(records.ravel().view("<u4")),
         "in": source.buffer.at(),
@@ -66,7 +71,6 @@ def lower(site: Site) -> list[Call] | None:
         "record_words": 2 + len(biases),
         "bias_shift": bias_shift,
         "centre": centre,
-        "plain": plain and len(biases) == 1 and bias_shift < 15,
     }
     overlaps = [site.in_order(1)] if op.residual_scale else []
     if blocks == 1:  # the input is then done with before any output is written

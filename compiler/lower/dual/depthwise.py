@@ -1,12 +1,13 @@
-"""Lowers depthwise convolutions of bytes to the kernels that filter one channel at a time."""
+"""Lowers depthwise convolutions of bytes to `crumb_depthwise_3x3` or `crumb_depthwise_dual`."""
 
 from dataclasses import replace
+from math import prod
 
 import numpy as np
 
-from crumbc.compiler.lower.packing import fits_int16, packed_codes, short_channels
+from crumbc.compiler.lower.packing import fits_int16, geometry, packed_codes, round_up, short_channels
 from crumbc.compiler.lower.program import Buffer, Call, Overlap, Symbol, Value
-from crumbc.compiler.lower.site import Site
+from crumbc.compiler.lower.site import Site, window_lead
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.numerics.weights import IntMatrix
 from crumbc.compiler.numerics.window import as_image
@@ -15,6 +16,8 @@ from crumbc.compiler.ops import IntConv
 _SHIFT_3X3 = 12
 _FILTER_BYTES = 24
 _BATCH, _FRUGAL_BATCH = 16, 8
+_UNPACKED_BYTES, _FRUGAL_UNPACKED_BYTES = 2048, 384
+_FEWEST_PIXELS = 3  # that repay unpacking the filters
 
 
 def lower(site: Site) -> list[Call] | None:
@@ -23,7 +26,7 @@ def lower(site: Site) -> list[Call] | None:
         return None
     if op.source.bits != 8 or op.result.bits != 8 or not fits_int16(op.matrix.values()):
         return None
-    call = _three_by_three(site, op)
+    call = _three_by_three(site, op) or _any_window(site, op)
     return None if call is None else [call]
 
 
@@ -98,3 +101,31 @@ def _three_by_three(site: Site, op: IntConv) -> Call | None:
     }
     in_place = Overlap(site.output.buffer, site.inputs[0].buffer, exact=True)
     return site.call("crumb_depthwise_3x3", "crumb_depthwise_3x3_layer", fields, (in_place,))
+
+
+def _any_window(site: Site, op: IntConv) -> Call | None:
+    channels, taps = op.in_channels, round_up(prod(op.window.kernel), 2)
+    # The other 3x3 layers are faster on the portable kernel, which loads each input three times and not nine.
+    rolls = op.window.span == (3, 3) and op.window.stride == (1, 1) and op.source.zero == 0
+    if channels % 4 or op.out_channels != channels or prod(site.output.shape[:-1]) < _FEWEST_PIXELS or rolls:
+        return None
+    channel_bytes = 4 + 2 * taps + 1
+    most = max((_FRUGAL_UNPACKED_BYTES if site.frugal else _UNPACKED_BYTES) // channel_bytes // 4 * 4, 4)
+    passes = -(-channels // most)
+    block = round_up(-(-channels // passes), 4)
+    fields: dict[str, Value] = {
+        "shape": geometry(site, op.window),
+        **_tables(op.matrix, op.matrix.codes),
+        "in": site.inputs[0].buffer.at(),
+        "out": site.output.buffer.at(),
+        "scratch": Buffer(block * channel_bytes + 4 * taps).at(),
+        "block": block,
+        "taps": taps,
+        "shift": op.matrix.shift,
+        "in_zero": op.source.zero,
+    }
+    # Whole pixels apart, each channel overwrites only itself, so the passes do not disturb each other.
+    trailing = Overlap(
+        site.output.buffer, site.inputs[0].buffer, window_lead(site, op.window, gathered=True), exact=True
+    )
+    return site.call("crumb_depthwise_dual", "crumb_depthwise_dual_layer", fields, (trailing,))

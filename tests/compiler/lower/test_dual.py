@@ -7,8 +7,9 @@ from itertools import product
 import numpy as np
 import pytest
 
+from crumbc.compiler.lower import lower
 from crumbc.compiler.lower.program import Symbol, walk
-from tests.support.differential import check
+from tests.support.differential import check, check_program
 from tests.support.random_convs import ConvNet, Layer
 
 BUILDS = [("host", "gcc"), ("cortex-m4", "gcc"), ("cortex-m4", "clang")]
@@ -41,6 +42,9 @@ def depthwise_net():
                 channels, (3, 3), (stride, stride), padding=(down, across), groups=channels, bits=bits
             )
             net.conv(net.input((*size, channels)), layer)
+    for kernel, stride, channels in [((5, 5), 1, 48), ((1, 9), 2, 100), ((2, 2), 1, 4), ((7, 7), 2, 8)]:
+        layer = Layer(channels, kernel, (stride, stride), groups=channels, bits=3)
+        net.conv(net.input((8, 11, channels), zero=stride * 50), layer)
     return net
 
 
@@ -56,9 +60,26 @@ def lanes_net():
 
 
 @cache
+def finishes_net():
+    """Rows that end on a tile of each size, with every way to finish them."""
+    net = ConvNet(seed=4)
+    ways = [{}, {"shift": 8}, {"out_bits": 16}, {"channels": 6}]
+    for index, (bits, way, width) in enumerate(product((2, 3, 4, 8), ways, (8, 10, 52))):
+        layer = replace(Layer(8, (3, 3), bits=bits, padding="valid" if index % 5 == 0 else "same"), **way)
+        source = loaded_input(net, (3, width, 8), 10, zero=3 * (index % 2))
+        shape = net.window(source, layer).output_shape(net.shape(source), layer.channels)
+        net.conv(source, layer, net.input(shape) if index % 4 == 1 else None)
+    for bits, depth, side in product((2, 3, 8), (1, 3), (9, 66)):
+        net.conv(
+            loaded_input(net, (side, side - 2, depth), 12, zero=100), Layer(4, (3, 3), (2, 2), bits=bits)
+        )
+    return net
+
+
+@cache
 def dense_net():
     net = ConvNet(seed=3)
-    sizes = [(1, 1), (7, 9), (64, 12), (130, 136), (601, 33)]
+    sizes = [(1, 1), (7, 9), (64, 12), (130, 336), (601, 34)]
     for index, (bits, zero, (inputs, outputs)) in enumerate(product((2, 3, 4, 8), (0, 120), sizes)):
         layer = Layer(
             outputs, bits=bits, extreme=True, rough=index % 4 == 1, out_bits=16 if index % 7 == 3 else 8
@@ -73,8 +94,17 @@ def dense_net():
 @pytest.mark.parametrize(
     ("make", "expected"),
     [
-        (depthwise_net, {"crumb_dw3_stride_1", "crumb_dw3_stride_2"}),
-        (lanes_net, {"crumb_tile_2", "crumb_tile_3", "crumb_tile_3_residual"}),
+        (depthwise_net, {"crumb_dw3_stride_1", "crumb_dw3_stride_2", "crumb_depthwise_dual"}),
+        (lanes_net, {"crumb_tile_2", "crumb_tile_3", "crumb_tile_strip", "crumb_finish_3_residual"}),
+        (
+            finishes_net,
+            {
+                "crumb_finish_split_8",
+                "crumb_finish_split_16",
+                "crumb_finish_wide_16",
+                "crumb_walk_padded_bytes",
+            },
+        ),
         (dense_net, {"crumb_row_2", "crumb_row_3", "crumb_row_8"}),
     ],
 )
@@ -83,3 +113,20 @@ def test_kernels_match_the_oracle(make, expected, core, compiler):
     used = symbols(check(net.graph(), "dual", core, compiler, inputs=net.inputs, frugal=compiler == "clang"))
     assert expected <= used
     assert "crumb_conv_general" not in used
+
+
+@pytest.mark.parametrize("make", [lanes_net, dense_net])
+def test_the_worst_case_build_gives_the_same_bytes_and_bounds_the_time(make):
+    net = make()
+    graph = net.graph()
+    program = lower(graph, "dual")
+    usual, worst = (
+        np.array(
+            [
+                cost.by_call
+                for cost in check_program(graph, program, "cortex-m4", "gcc", inputs=net.inputs, flags=flags)
+            ]
+        )
+        for flags in ((), ("-DCRUMB_WORST_CASE",))
+    )
+    assert (usual.max(0) <= 1.02 * worst.min(0)).all()
