@@ -78,9 +78,7 @@ CRUMB_SHARED void crumb_dense_lookup(const CRUMB_ROM crumb_dense_lookup_layer *l
         const uint8_t *in = arena + layer->dense.in + first;
         uint8_t filled_up[CHUNK_INPUTS];
         if (count < CHUNK_INPUTS) {
-            CRUMB_ROLLED
-            for (uint32_t i = 0; i < CHUNK_INPUTS; i++)
-                filled_up[i] = i < count ? in[i] : 0;
+            crumb_fill_up(filled_up, CHUNK_INPUTS, in, count);
             in = filled_up;
         }
         CRUMB_ROLLED

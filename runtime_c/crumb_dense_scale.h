@@ -20,6 +20,14 @@ struct crumb_dense_sums {
     uint8_t shift, out_bits, residual_bits;
 };
 
+/* Copies the last `count` inputs, and adds zeros up to `size`. */
+CRUMB_INLINE void crumb_fill_up(uint8_t *to, uint32_t size, const uint8_t *in, uint32_t count)
+{
+    CRUMB_ROLLED
+    for (uint32_t i = 0; i < size; i++)
+        to[i] = i < count ? in[i] : 0;
+}
+
 /* Sets the sums to zero and returns them. */
 crumb_word *crumb_dense_clear(const CRUMB_ROM crumb_dense_sums *dense, uint8_t *arena);
 

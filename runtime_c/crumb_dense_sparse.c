@@ -158,8 +158,7 @@ CRUMB_SHARED void crumb_sparse_add_coded(const CRUMB_ROM crumb_dense_sparse_laye
                        sums + 4 * four);
 }
 
-/* Lists inputs from `in` on, and adds them to `input_sum`. Returns the first that is left for the next list.
- */
+/* Lists inputs from `in` on, and adds them to `input_sum`. Returns the first that is left over. */
 static CRUMB_NOINLINE const uint8_t *make_list(const CRUMB_ROM crumb_dense_sparse_layer *layer,
                                                const uint8_t *in, uint32_t count, crumb_sparse_input *list,
                                                uint32_t *input_sum)

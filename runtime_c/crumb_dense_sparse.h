@@ -49,8 +49,7 @@ void crumb_sparse_add_4(const CRUMB_ROM crumb_dense_sparse_layer *layer, const C
 /* Levels in unsigned bytes, in blocks of four channels. */
 void crumb_sparse_add_8(const CRUMB_ROM crumb_dense_sparse_layer *layer, const CRUMB_ROM uint8_t *weights,
                         const crumb_sparse_input *list, crumb_word *sums);
-/* Any codebook. A block is eight channels, so the bits of a code are `input_bytes`. Three spare bytes follow.
- */
+/* Any codebook. A block is eight channels, so a code has `input_bytes` bits. Three spare bytes follow. */
 void crumb_sparse_add_coded(const CRUMB_ROM crumb_dense_sparse_layer *layer, const CRUMB_ROM uint8_t *weights,
                             const crumb_sparse_input *list, crumb_word *sums);
 

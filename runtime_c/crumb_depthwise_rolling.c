@@ -84,8 +84,7 @@ CRUMB_SHARED void crumb_rolling_stride2(const crumb_rolling_job *job)
 }
 #endif
 
-/* Adds what padding that is not 0 contributes, at the ends of the job's lines and in the row that they lack.
- */
+/* Adds what padding that is not 0 contributes, at the ends of the job's lines and in a missing row. */
 static CRUMB_NOINLINE void add_padding(crumb_rolling_job *job, const int32_t *weights, uint32_t zero)
 {
     uint32_t bias = (uint32_t)job->bias, before = 0, after = 0;

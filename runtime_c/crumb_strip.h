@@ -62,8 +62,7 @@ struct crumb_strip {
     crumb_strip_output output;
 };
 
-/* Runs a layer. The method has set `arena`, `spread_inputs`, `layer`, `spread`, `consume` and `output.wide`.
- */
+/* The method has set `arena`, `spread_inputs`, `layer`, `spread`, `consume` and `output.wide`. */
 void crumb_strip_run(crumb_strip *strip);
 
 /* Feeds the next `quads` quads of each window, which lie in one run of bytes: see crumb_spread. */

@@ -141,8 +141,7 @@ CRUMB_INLINE uint32_t taps_within(int32_t distance, uint32_t kernel, int32_t dil
     return crumb_smaller(taps, kernel);
 }
 
-/* Overwrites the taps of a patch that are outside the image, given how far the window juts out of each side.
- */
+/* Overwrites the taps of a patch that are outside the image, given how far it juts out of each side. */
 static CRUMB_NOINLINE void pad_patch(const CRUMB_ROM crumb_strip_layer *layer, const sides *out,
                                      uint8_t *patch)
 {

@@ -1,4 +1,4 @@
-"""Lowers dense layers, and convolutions with few windows, to `crumb_dense_sparse` or `crumb_dense_lookup`."""
+"""Lowers dense layers, and layers with few windows, to `crumb_dense_lookup`, `_narrow` or `_sparse`."""
 
 from dataclasses import dataclass
 from itertools import product
@@ -21,6 +21,7 @@ _LANE_MAX = 65535
 _TABLES, _TABLE_BYTES = 4, 512
 _CHANNELS_TO_REPAY_TABLES = 96  # against multiplying by lanes
 _CHANNELS_TO_REPAY_TABLES_CODED = 16  # against looking up each code
+_MOST_PADDING = 1.25  # of the weights of a sparse layer, before the narrow kernel takes it
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,8 @@ def lower(site: Site) -> list[Call] | None:
     starts = _window_starts(site, op)
     if starts is None:
         return None
-    kernel, matrix, residual = _lookup(op, site.frugal) or _sparse(op.matrix), op.matrix, site.inputs[-1]
+    matrix, residual = op.matrix, site.inputs[-1]
+    kernel = _lookup(op, site.frugal) or _in_words(matrix) or _coded(matrix)
     sum_count, counted = round_up(kernel.sums, 4), channels_from(matrix, kernel.origin)
     channels = counted or short_channels(matrix.scale, matrix.offset, matrix.bias)
     plain = counted and len(site.inputs) == 1
@@ -102,51 +104,72 @@ def _lookup(op: IntConv, frugal: bool) -> _Kernel | None:
     return _Kernel("crumb_dense_lookup", fields, op.out_channels, digits.lowest)
 
 
-def _sparse(matrix: IntMatrix) -> _Kernel:
-    (channels, inputs), lowest = matrix.codes.shape, int(matrix.codebook[0])
-    rises = matrix.codebook.astype(np.int64) - lowest
-    fields: dict[str, Value] = {
-        "list": Buffer(4 * (min(inputs, _LIST_INPUTS) + 1)).at(),
-        "list_total": _LANE_MAX,
-    }
-    if matrix.bits not in (2, 3, 4, 8) or rises[-1] >= 2**matrix.bits:
-        blocks = pad_axis(matrix.codes, 0, 8).reshape(-1, 8, inputs).transpose(0, 2, 1)
-        fields |= {
-            "weights": Table(np.append(pack_bits(blocks, matrix.bits), np.zeros(3, np.uint8)), "weights"),
-            "codebook": Table(matrix.codebook),
-            "add": Symbol("crumb_sparse_add_coded"),
-            "input_bytes": matrix.bits,
-        }
-        return _Kernel("crumb_dense_sparse", fields, channels)
+def _sparse(matrix: IntMatrix, fields: dict[str, Value], sums: int, origin: int = 0) -> _Kernel:
+    entries = min(matrix.codes.shape[1], _LIST_INPUTS) + 1
+    return _Kernel("crumb_dense_sparse", {**fields, "list": Buffer(4 * entries).at()}, sums, origin)
 
-    words, sums = _words(rises.astype(np.uint32)[matrix.codes], matrix.bits)
-    fields |= {
-        "weights": Table(words.ravel(), "weights"),
-        "add": Symbol(f"crumb_sparse_add_{matrix.bits}"),
-        "blocks": len(words),
+
+def _coded(matrix: IntMatrix) -> _Kernel:
+    channels, inputs = matrix.codes.shape
+    blocks = pad_axis(matrix.codes, 0, 8).reshape(-1, 8, inputs).transpose(0, 2, 1)
+    fields: dict[str, Value] = {
+        "weights": Table(np.append(pack_bits(blocks, matrix.bits), np.zeros(3, np.uint8)), "weights"),
+        "codebook": Table(matrix.codebook),
+        "add": Symbol("crumb_sparse_add_coded"),
+        "list_total": _LANE_MAX,
+        "input_bytes": matrix.bits,
+    }
+    return _sparse(matrix, fields, channels)
+
+
+def _in_words(matrix: IntMatrix) -> _Kernel | None:
+    """For levels that, counted from the lowest, fit the fields of a word."""
+    bits, lowest = matrix.bits, int(matrix.codebook[0])
+    rises = matrix.codebook.astype(np.int64) - lowest
+    if bits not in (2, 3, 4, 8) or rises[-1] >= 2**bits:
+        return None
+    levels = rises.astype(np.uint32)[matrix.codes]
+    by_input, sums = _words_by_input(levels, bits)
+    shifts = _field_shifts(bits, high_half_first=True)
+    by_channel = _join(levels.T, shifts)
+    fields: dict[str, Value]
+    if by_input.size > _MOST_PADDING * by_channel.size:
+        fields = {
+            "weights": Table(by_channel.ravel(), "weights"),
+            "add": Symbol(f"crumb_narrow_add_{bits}"),
+            "group_inputs": len(shifts),
+        }
+        return _Kernel("crumb_dense_narrow", fields, len(levels), lowest)
+    fields = {
+        "weights": Table(by_input.ravel(), "weights"),
+        "add": Symbol(f"crumb_sparse_add_{bits}"),
+        "blocks": len(by_input),
+        "list_total": _LANE_MAX if bits == 8 else _LANE_MAX // (2**bits - 1),
         "input_bytes": 4,
     }
-    if matrix.bits < 8:
-        fields["list_total"] = _LANE_MAX // (2**matrix.bits - 1)
-    return _Kernel("crumb_dense_sparse", fields, sums, lowest)
+    return _sparse(matrix, fields, sums, lowest)
 
 
-def _words(levels: Array, bits: int) -> tuple[Array, int]:
-    """The words, [block][input], and how many channels they stand for."""
-    channels, inputs = levels.shape
+def _field_shifts(bits: int, high_half_first: bool = False) -> Array:
+    """Where each field of a word starts. Below 8 bits, the halves take turns."""
+    field, half = np.divmod(np.arange(16 // bits * 2, dtype=np.uint32), 2)
+    return np.asarray(16 * field + 8 * half if bits == 8 else bits * field + 16 * (half ^ high_half_first))
 
-    def join(rows: Array, shifts: Array) -> Array:
-        blocks = pad_axis(rows, 0, len(shifts)).reshape(-1, len(shifts), inputs)
-        return np.asarray(np.bitwise_or.reduce(blocks << shifts.astype(np.uint32)[:, None], axis=1))
 
-    field, half = np.divmod(np.arange(16 // bits * 2), 2)
-    shifts = 8 * np.arange(4) if bits == 8 else 16 % bits + bits * field + 16 * half
+def _join(rows: Array, shifts: Array) -> Array:
+    """Each block of as many rows as there are fields, as one row of words."""
+    blocks = pad_axis(rows, 0, len(shifts)).reshape(-1, len(shifts), rows.shape[1])
+    return np.asarray(np.bitwise_or.reduce(blocks << shifts[:, None], axis=1))
+
+
+def _words_by_input(levels: Array, bits: int) -> tuple[Array, int]:
+    """The words of the sparse kernel, [block][input], and how many channels they stand for."""
+    (channels, inputs), shifts = levels.shape, _field_shifts(bits)
     if bits != 3:
-        return join(levels, shifts), round_up(channels, len(shifts))
+        return _join(levels, shifts), round_up(channels, len(shifts))
     groups = pad_axis(levels, 0, 32).reshape(-1, 32, inputs)
-    spares = (groups[:, 30] | groups[:, 31] << 16)[:, None] >> np.arange(3, dtype=np.uint32)[
-        :, None
-    ] & 0x10001
-    words = join(groups[:, :30].reshape(-1, inputs), shifts) | spares.reshape(-1, inputs)
-    blocks = channels // 32 * 3 + min(-(-(channels % 32) // 10), 3)
+    last_two = groups[:, 30] | groups[:, 31] << 16
+    spares = np.stack([last_two >> bit & 0x10001 for bit in range(3)], axis=1)
+    words = _join(groups[:, :30].reshape(-1, inputs), shifts + 1) | spares.reshape(-1, inputs)
+    blocks = channels // 32 * 3 + min(round_up(channels % 32, 10) // 10, 3)
     return words[:blocks], 10 * blocks + 2 * (blocks // 3)

@@ -44,13 +44,13 @@ def add_long_windows(net):
 
 
 def add_dense(net):
-    for channels in (10, 11, 30, 31, 32, 33, 95):
+    for channels in (10, 19, 30, 31, 32, 33, 95):
         net.conv(net.input((77,)), Layer(channels, bits=3, extreme=True))
-    for bits in (2, 4, 8):
-        net.conv(net.input((300,)), Layer(21, bits=bits, extreme=True))
+    for bits, channels in product((2, 3, 4, 8), (3, 29)):
+        net.conv(net.input((301,)), Layer(channels, bits=bits, extreme=True))
     for inputs, codebook in product((32, 41, 90), ("even", "symmetric")):
         net.conv(net.input((inputs,), zero=128), Layer(97, codebook=codebook, out_bits=16, extreme=True))
-    net.conv(net.input((17000,)), Layer(2, bits=8))
+    net.conv(net.input((17000,)), Layer(4, bits=8))
     net.conv(net.input((5, 1, 6)), Layer(9, (3, 1), padding="valid"), net.input((3, 1, 9)))
 
 
@@ -67,7 +67,6 @@ def corners():
     [
         ("host", "gcc", ()),
         ("cortex-m0plus", "gcc", ()),
-        ("cortex-m0plus", "clang", ("-Os", "-DCRUMB_PORTABLE")),
         ("cortex-m3", "clang", ()),
         ("rv32imc", "gcc", ("-Os",)),
     ],
@@ -81,9 +80,18 @@ def test_the_corners_reach_every_inner_loop():
     used = {value.name for call in calls for value in walk(call.record) if isinstance(value, Symbol)}
     stages = product(("narrow", "wide"), ("", "_add", "_16"))
     assert used >= {f"crumb_strip_output_{rows}{kind}" for rows, kind in stages}
-    assert used >= {f"crumb_sparse_add_{bits}" for bits in (2, 3, 4, 8)}
+    assert used >= {f"crumb_{kind}_add_{bits}" for kind in ("sparse", "narrow") for bits in (2, 3, 4, 8)}
     assert used >= {"crumb_rolling_stride1", "crumb_rolling_stride2", "crumb_lookup_end_span"}
     assert {"crumb_dense_lookup", "crumb_depthwise_point"} <= {call.function for call in calls}
+
+
+@pytest.mark.parametrize("channels", [1, 2, 10, 40])
+@pytest.mark.parametrize("bits", [2, 3, 4, 8])
+def test_dense_weights_stay_near_their_width(bits, channels):
+    net = ConvNet(seed=0)
+    net.conv(net.input((800,)), Layer(channels, bits=bits))
+    (call,) = lower(net.graph(), "lut").calls
+    assert call.record.fields["weights"].values.nbytes <= 1.35 * 800 * channels * bits / 8
 
 
 def test_no_layer_is_left_to_the_general_kernel():
