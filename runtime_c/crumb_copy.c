@@ -1,4 +1,5 @@
 #include "crumb_copy.h"
+#include "crumb_arch.h"
 #include "crumb_move.h"
 
 CRUMB_INLINE uint32_t get(const uint8_t *at, unsigned size)
@@ -30,6 +31,7 @@ CRUMB_INLINE void copy(const CRUMB_ROM crumb_copy_layer *layer, uint8_t *arena, 
             in += in_step, out += out_step;
             put(out, size, get(in, size));
         }
+        CRUMB_ROLLED
         for (int32_t pairs = (count - 1) >> 1; pairs; pairs--) {
             uint32_t first = get(in += in_step, size), second = get(in += in_step, size);
             put(out += out_step, size, first);
@@ -70,6 +72,7 @@ CRUMB_INLINE void fill_row(uint8_t *tensor, const crumb_walk *walk, uint8_t size
     put(out, size, value);
     if (count % 2 == 0)
         put(out += step, size, value);
+    CRUMB_ROLLED
     for (int32_t pairs = (count - 1) >> 1; pairs; pairs--) {
         put(out += step, size, value);
         put(out += step, size, value);
@@ -96,6 +99,7 @@ CRUMB_SHARED void crumb_constants(const CRUMB_ROM crumb_constants_layer *layer, 
 
     for (crumb_walk_start(&walk, layer->blocks); crumb_walk_next(&walk);) {
         crumb_axis row = *walk.row;
+        CRUMB_ROLLED
         for (int32_t i = 0; i < row.count; i++)
             crumb_store(arena + layer->out, (uint32_t)(walk.out + i * row.out), layer->bits,
                         layer->values[walk.a + i * row.a]);
@@ -106,6 +110,7 @@ CRUMB_SHARED void crumb_copy_listed(const CRUMB_ROM crumb_copy_listed_layer *lay
 {
     const crumb_copy_listed_layer self = *layer;
 
+    CRUMB_ROLLED
     for (uint32_t i = 0; i < self.count; i++) {
         if (self.index[i] != CRUMB_SKIP) {
             int32_t value = crumb_load(arena + self.in, self.index[i], self.in_bits);

@@ -66,8 +66,10 @@ CRUMB_NOINLINE static void scale_bytes(uint8_t *out, const uint8_t *in, const CR
     uint32_t rest = (uint32_t)row->count - 1;
 
     crumb_store(out, 0, 8, crumb_rescale(scaling, *in));
+    CRUMB_ROLLED
     for (uint32_t singles = rest - CRUMB_PAIRED(rest); singles; singles--)
         crumb_store(out += out_step, 0, 8, crumb_rescale(scaling, *(in += in_step)));
+    CRUMB_ROLLED
     for (uint32_t pairs = CRUMB_PAIRED(rest) / 2; pairs; pairs--) {
         int32_t first = *(in += in_step), second = *(in += in_step);
         crumb_store(out += out_step, 0, 8, crumb_rescale(scaling, first));
@@ -99,6 +101,7 @@ CRUMB_INLINE void run(const CRUMB_ROM crumb_elementwise_layer *layer, uint8_t *a
                 int32_t x = combine(kind, bits, with, crumb_load(a, 0, bits), second(kind, 0, b, 0, bits));
                 crumb_store(out, 0, bits, x >> with.shift);
             }
+            CRUMB_ROLLED
             for (; a != end; a += 2 * a_size, b += 2 * b_size, out += 2 * out_size) {
                 int32_t x = crumb_load(a, 0, bits), y = crumb_load(a, 1, bits);
                 operand p = second(kind, 0, b, 0, bits), q = second(kind, 0, b, 1, bits);
@@ -197,6 +200,7 @@ CRUMB_SHARED void crumb_extremum(const CRUMB_ROM crumb_extremum_layer *layer, ui
 
     for (crumb_walk_start(&walk, self.blocks); crumb_walk_next(&walk);) {
         crumb_axis row = *walk.row;
+        CRUMB_ROLLED
         for (int32_t i = 0; i < row.count; i++) {
             int32_t a = crumb_load(arena + self.a, (uint32_t)(walk.a + i * row.a), self.a_bits);
             int32_t b = crumb_load(arena + self.b, (uint32_t)(walk.b + i * row.b), self.b_bits);

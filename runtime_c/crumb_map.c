@@ -1,4 +1,5 @@
 #include "crumb_map.h"
+#include "crumb_arch.h"
 
 CRUMB_SHARED void crumb_map(const CRUMB_ROM crumb_map_layer *layer, uint8_t *arena)
 {
@@ -11,6 +12,7 @@ CRUMB_SHARED void crumb_map(const CRUMB_ROM crumb_map_layer *layer, uint8_t *are
         a = table[a], b = table[b], c = table[c], d = table[d];
         out[0] = a, out[1] = b, out[2] = c, out[3] = d;
     }
+    CRUMB_ROLLED
     while (in != end)
         *out++ = table[*in++];
 }
@@ -21,6 +23,7 @@ CRUMB_SHARED void crumb_map_widening(const CRUMB_ROM crumb_curve_layer *layer, u
     const uint8_t *in = arena + layer->in, *end = in + layer->count;
     crumb_short *out = (crumb_short *)(arena + layer->out);
 
+    CRUMB_ROLLED
     while (in != end)
         *out++ = points[*in++];
 }
@@ -32,9 +35,11 @@ CRUMB_SHARED void crumb_curve(const CRUMB_ROM crumb_curve_layer *layer, uint8_t 
     const crumb_short *in = (const crumb_short *)(arena + layer->in), *end = in + layer->count;
 
     if (layer->out_bits == 8) {
+        CRUMB_ROLLED
         for (uint8_t *out = arena + layer->out; in != end;)
             *out++ = (uint8_t)((crumb_interpolate(middle, bits, *in++) + 64) >> 7);
     } else {
+        CRUMB_ROLLED
         for (crumb_short *out = (crumb_short *)(arena + layer->out); in != end;)
             *out++ = (int16_t)crumb_interpolate(middle, bits, *in++);
     }

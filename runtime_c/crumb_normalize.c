@@ -1,4 +1,5 @@
 #include "crumb_normalize.h"
+#include "crumb_arch.h"
 
 CRUMB_INLINE int32_t magnified(const uint8_t *in, uint32_t index, unsigned bits)
 {
@@ -10,6 +11,7 @@ static uint32_t square_root(uint64_t value)
 {
     uint32_t root = 0;
 
+    CRUMB_ROLLED
     for (uint32_t bit = (uint32_t)1 << 31; bit; bit >>= 1)
         if ((uint64_t)(root | bit) * (root | bit) <= value)
             root |= bit;
@@ -30,10 +32,12 @@ CRUMB_SHARED void crumb_normalize(const CRUMB_ROM crumb_normalize_layer *layer, 
         end = start + layer->length;
         if (layer->centred) {
             uint32_t sum = layer->length / 2u;
+            CRUMB_ROLLED
             for (uint32_t i = start; i != end; i++)
                 sum += (uint32_t)magnified(in, i, in_bits);
             mean = (int32_t)(sum / layer->length);
         }
+        CRUMB_ROLLED
         for (uint32_t i = start; i != end; i++) {
             uint32_t deviation = (uint32_t)(magnified(in, i, in_bits) - mean);
             squares += deviation * deviation;
@@ -44,6 +48,7 @@ CRUMB_SHARED void crumb_normalize(const CRUMB_ROM crumb_normalize_layer *layer, 
         factor = factor < ((uint32_t)1 << 30) ? factor : (uint32_t)1 << 30;
         whole = (int32_t)((factor + 32768u) >> 16);
         fraction = (int32_t)factor - whole * 65536;
+        CRUMB_ROLLED
         for (uint32_t i = start; i != end; i++) {
             int32_t deviation = magnified(in, i, in_bits) - mean;
             int32_t rounded = ((deviation * fraction >> 15) + 1) >> 1;

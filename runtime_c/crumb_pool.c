@@ -40,8 +40,10 @@ CRUMB_INLINE int32_t taps_inside(const CRUMB_ROM crumb_sliding *sliding, int32_t
 {
     int32_t first = output * sliding->stride - sliding->padding, taps = sliding->taps;
 
+    CRUMB_ROLLED
     for (; first < 0; first += sliding->dilation)
         taps--;
+    CRUMB_ROLLED
     while (first + (taps - 1) * sliding->dilation >= sliding->size)
         taps--;
     *corner += first;
@@ -77,6 +79,7 @@ CRUMB_INLINE crumb_lanes reduce(const CRUMB_ROM crumb_pool_layer *layer, const w
 
     for (int32_t rows = taps->rows;; corner += layer->down.dilation) {
         int32_t at = width;
+        CRUMB_ROLLED
         do {
             const uint8_t *tap = corner + (at -= across);
             if (kind == GREATEST)
@@ -208,6 +211,7 @@ CRUMB_INLINE void max_of_few(const CRUMB_ROM crumb_pool_layer *layer, uint8_t *a
         const uint8_t *corner = arena + layer->in + y * layer->down.stride;
         for (int32_t left = layer->across.outputs;; corner += stride) {
             const uint8_t *in = corner, *end = out + channels;
+            CRUMB_ROLLED
             do {
                 uint32_t top = greater_of(in, in + beside, size);
                 if (square)

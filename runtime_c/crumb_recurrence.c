@@ -35,8 +35,10 @@ CRUMB_NOINLINE static void apply(const CRUMB_ROM crumb_gate *gate, const crumb_s
     unsigned shift = gate->shift;
     const crumb_short *end = products + count;
 
+    CRUMB_ROLLED
     for (; products != end - CRUMB_PAIRED(count); inputs++, products++)
         *products = (int16_t)look_up(middle, (*inputs * by_input + *products * by_product + bias) >> shift);
+    CRUMB_ROLLED
     for (; products != end; inputs += 2, products += 2) {
         int32_t first = inputs[0], second = inputs[1], p = products[0], q = products[1];
         CRUMB_LOADED(second, p, q);
@@ -52,6 +54,7 @@ static void convert(const CRUMB_ROM crumb_scaling *how, const uint8_t *in, unsig
 {
     const crumb_scaling scaling = *how;
 
+    CRUMB_ROLLED
     for (uint32_t i = 0; i < count; i++)
         crumb_store(out, i, out_bits, crumb_rescale(scaling, crumb_load(in, i, in_bits)));
 }
@@ -62,6 +65,7 @@ static void start(const CRUMB_ROM crumb_state *state, uint8_t *arena, uint32_t s
         const uint8_t *initial = arena + state->initial + sequence * units * (state->initial_bits / 8u);
         convert(&state->from_initial, initial, state->initial_bits, arena + state->values, 16, units);
     } else {
+        CRUMB_ROLLED
         for (uint32_t i = 0; i < units; i++)
             shorts(arena, state->values)[i] = 0;
     }
@@ -74,6 +78,7 @@ CRUMB_NOINLINE static void update_cell(recurrence *layer, const crumb_short *gat
     int32_t limit = layer->cell_limit;
     unsigned cell_bits = layer->cell_bits;
 
+    CRUMB_ROLLED
     do {
         int32_t admit = *gates++, offered = *candidate++, kept = *keep++, value = *cell;
         value = (kept * value + (admit * offered >> cell_bits) + 16384) >> 15;
@@ -90,6 +95,7 @@ CRUMB_NOINLINE static void show_cell(recurrence *layer, uint8_t *arena, const cr
     const crumb_short *cell = shorts(arena, layer->cell.values), *end = cell + layer->units;
     crumb_short *hidden = shorts(arena, layer->hidden.values);
 
+    CRUMB_ROLLED
     do {
         int32_t gate = *show++, value = *cell++;
         *hidden++ = (int16_t)gated(gate, look_up(middle, crumb_rescale(scaling, value)));
@@ -102,8 +108,10 @@ CRUMB_NOINLINE static void to_operand(recurrence *layer, uint8_t *arena, const c
     const crumb_scaling scaling = layer->hidden_to_operand;
     uint8_t *out = arena + layer->operand, *end = out + layer->units;
 
+    CRUMB_ROLLED
     for (const uint8_t *paired = end - CRUMB_PAIRED(layer->units); out != paired;)
         *out++ = (uint8_t)crumb_saturate_8(crumb_rescale(scaling, *values++));
+    CRUMB_ROLLED
     for (; out != end; out += 2, values += 2) {
         int32_t first = values[0], second = values[1];
         out[0] = (uint8_t)crumb_saturate_8(crumb_rescale(scaling, first));
@@ -133,6 +141,7 @@ static void gru_step(recurrence *layer, uint8_t *arena)
     const crumb_short *before_reset = layer->multiply_reset ? hidden : candidate;
 
     apply(&layer->gate, inputs, keep, 2 * units);
+    CRUMB_ROLLED
     for (crumb_short *value = reset; value != candidate; value++)
         *value = (int16_t)gated(*value, *before_reset++);
     candidate = reset;
@@ -143,6 +152,7 @@ static void gru_step(recurrence *layer, uint8_t *arena)
     }
     apply(&layer->activation, inputs + 2 * units, candidate, units);
 
+    CRUMB_ROLLED
     do {
         int32_t gate = *keep++, offered = *candidate++, value = *hidden;
         *hidden++ = (int16_t)(offered + gated(gate, value - offered));

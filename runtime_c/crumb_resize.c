@@ -1,4 +1,5 @@
 #include "crumb_resize.h"
+#include "crumb_arch.h"
 
 CRUMB_INLINE int32_t blend(int32_t first, int32_t second, int32_t weight, unsigned shift)
 {
@@ -19,6 +20,7 @@ CRUMB_INLINE void resize(const CRUMB_ROM crumb_resize_layer *layer, uint8_t *are
             const uint8_t *left = arena + layer->in + row.before * line + column.before * pixel;
             const uint8_t *right = left + (uint32_t)(column.after - column.before) * pixel;
 
+            CRUMB_ROLLED
             for (const uint8_t *end = out + pixel; out != end; out += size, left += size, right += size) {
                 int32_t top = blend(crumb_load(left, 0, bits), crumb_load(right, 0, bits), column.weight, 10);
                 int32_t bottom = blend(crumb_load(left + down, 0, bits), crumb_load(right + down, 0, bits),

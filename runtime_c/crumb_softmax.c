@@ -1,7 +1,8 @@
 #include "crumb_softmax.h"
+#include "crumb_arch.h"
 
 /* Has 15 fractional bits. The cubic is within 0.02% of 2^-fraction. */
-static uint32_t power(const CRUMB_ROM crumb_softmax_layer *layer, int32_t below_top)
+CRUMB_NOINLINE static uint32_t power(const CRUMB_ROM crumb_softmax_layer *layer, int32_t below_top)
 {
     uint32_t exponent, fraction, cubic;
 
@@ -24,12 +25,15 @@ CRUMB_SHARED void crumb_softmax(const CRUMB_ROM crumb_softmax_layer *layer, uint
         uint32_t sum = 0, share;
 
         end = start + layer->length;
+        CRUMB_ROLLED
         for (uint32_t i = start; i != end; i++)
             if (crumb_load(in, i, bits) > top)
                 top = crumb_load(in, i, bits);
+        CRUMB_ROLLED
         for (uint32_t i = start; i != end; i++)
             sum += power(layer, top - crumb_load(in, i, bits));
         share = layer->one / sum;
+        CRUMB_ROLLED
         for (uint32_t i = start; i != end; i++) {
             uint32_t steps = (power(layer, top - crumb_load(in, i, bits)) * share + 32768u) >> 16;
             crumb_store(arena + layer->out, i, layer->out_bits, (int32_t)steps + layer->out_zero);
