@@ -20,14 +20,24 @@ from tests.support.model_files import load_keras, run_keras, sqnr
 
 CALIBRATION_SAMPLES, TEST_SAMPLES = 128, 32
 GOAL_DB = 20
+HEADER = [
+    "file",
+    "framework to graph",
+    "C to graph",
+    "goal met",
+    "C to framework",
+    "KiB, 3 bits",
+    "KiB, 8 bits",
+]
 
 
 def noise_in_range(graph: FloatGraph, count: int, seed: int) -> Tensors:
-    """The files come with no data. A quantized input gets noise across its range, and a float one 0 to 1."""
+    """The files come with no data. Each sample fills its own part of the range, so that the outputs vary."""
     random, inputs = np.random.default_rng(seed), {}
     for name, shape in graph.inputs.items():
         encoding = graph.encodings.get(name)
-        x = random.uniform(*(encoding.range if encoding else (0, 1)), (count, *shape)).astype(np.float32)
+        ends = np.sort(random.uniform(*(encoding.range if encoding else (-1, 1)), (count, 2)))
+        x = np.stack([random.uniform(low, high, shape) for low, high in ends]).astype(np.float32)
         inputs[name] = encoding.decode(encoding.encode(x)) if encoding else x
     return inputs
 
@@ -41,54 +51,41 @@ def framework_outputs(path: Path, graph: FloatGraph, inputs: Tensors) -> Tensors
         return None
 
 
-def worst_db(expected: Tensors, actual: Tensors) -> float:
-    return min(sqnr(values, actual[name].reshape(values.shape)) for name, values in expected.items())
+def worst_db(expected: Tensors, actual: Tensors) -> int:
+    return round(min(sqnr(y, actual[name].reshape(y.shape)) for name, y in expected.items()))
 
 
 def measure(path: Path) -> list[object]:
     graph = import_model(path)
     inputs = noise_in_range(graph, TEST_SAMPLES, seed=1)
     ours, theirs = predict(graph, inputs), framework_outputs(path, graph, inputs)
-    framework = None if theirs is None else worst_db(ours, theirs)
     calib = None if graph.encodings else noise_in_range(graph, CALIBRATION_SAMPLES, seed=0)
     with TemporaryDirectory() as folder:
         # Compiling fails unless the emulated core gives the host's bytes.
-        narrow = sim.compile(path, folder, target="cortex-m4", bits=3, calib=calib)
-        wide = sim.compile(path, folder, target="cortex-m4", bits=8, calib=calib)
-        compiled = worst_db(ours, sim.run(folder, inputs))
-    is_met = compiled >= min(GOAL_DB, framework or GOAL_DB)
-    costs = [
-        f"{report.flash_bytes / 1024:.1f} / {(report.cycles or 0) / 1e6:.2f}" for report in (wide, narrow)
-    ]
+        reports = [sim.compile(path, folder, target="cortex-m4", bits=bits, calib=calib) for bits in (3, 8)]
+        compiled = sim.run(folder, inputs)
+    goal = min(GOAL_DB, worst_db(ours, theirs)) if theirs else GOAL_DB
     return [
-        "refuses it" if framework is None else f"{framework:.0f}",
-        f"{compiled:.0f}",
-        "yes" if is_met else "no",
-        *costs,
+        worst_db(ours, theirs) if theirs else "refuses it",
+        worst_db(ours, compiled),
+        "yes" if worst_db(ours, compiled) >= goal else "no",
+        worst_db(theirs, compiled) if theirs else "",
+        *(f"{report.flash_bytes / 1024:.1f}" for report in reports),
     ]
 
 
 def main(names: list[str]) -> None:
+    paths = [path for path in sorted((SHARED / "wild").iterdir()) if path.suffix not in (".md", ".txt")]
     rows = []
-    for path in sorted((SHARED / "wild").iterdir()):
-        if path.suffix in (".tflite", ".h5", ".keras", ".onnx") and any(
-            name in path.name for name in names or [""]
-        ):
+    for path in paths:
+        if not names or any(name in path.name for name in names):
             try:
                 rows.append([f"`{path.name}`", *measure(path)])
             except sim.InputError as error:
-                rows.append([f"`{path.name}`", "", "", f"refused: {str(error).splitlines()[0]}", "", ""])
+                rows.append([f"`{path.name}`", "", "", f"refused: {str(error).splitlines()[0]}", "", "", ""])
             print(*rows[-1], sep="  ", file=sys.stderr)
-    header = [
-        "file",
-        "framework, dB",
-        "C at 8 bits, dB",
-        "goal met",
-        "8 bits: KiB / M cycles",
-        "3 bits: KiB / M cycles",
-    ]
     if not names:
-        publish("models.md", "wild", header, rows)
+        publish("models.md", "wild", HEADER, rows)
 
 
 if __name__ == "__main__":
