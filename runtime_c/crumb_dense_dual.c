@@ -129,10 +129,9 @@ CRUMB_SHARED void crumb_dense_write_halves(const crumb_dense_run *run, uint32_t 
                  first_sum = sums[0], second_sum = sums[1];
         CRUMB_LOADED(first, second, scales);
         CRUMB_LOADED(rests, first_sum, second_sum);
-        first = crumb_add_products(rests & 0xffff, first, factors) +
-                (first_sum - starts) * (uint32_t)(int16_t)scales;
-        second =
-            crumb_add_products(rests >> 16, second, factors) + second_sum * (uint32_t)((int32_t)scales >> 16);
+        uint32_t first_scale = (uint32_t)(int16_t)scales, second_scale = (uint32_t)((int32_t)scales >> 16);
+        first = crumb_add_products(rests & 0xffff, first, factors) + (first_sum - starts) * first_scale;
+        second = crumb_add_products(rests >> 16, second, factors) + second_sum * second_scale;
         out[0] = (int16_t)crumb_saturate_16((int32_t)first >> shift);
         out[1] = (int16_t)crumb_saturate_16((int32_t)second >> shift);
         out += 2, sums += 2, record += 4;

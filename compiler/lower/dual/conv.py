@@ -19,7 +19,7 @@ _FEWEST_BATCH_QUADS, _MOST_BATCH_QUADS = 16, 64  # short windows are widened sev
 _BATCH_SHARE = 1 / 12  # of the layer's tensors, that those quads may take
 _STRIPS_SHARE = 0.25  # of a model's MACs, from which strips repay the flash of their code
 _STRIP_TILES, _FRUGAL_STRIP_TILES = 16, 6
-_PADDED_COPY_BYTES = 4096
+_PADDED_BYTES, _FRUGAL_PADDED_BYTES = 4096, 384
 _MOST_SHORT_RECORDS = 128
 
 
@@ -117,7 +117,7 @@ def _on_padded_copy(site: Site, op: IntConv) -> list[Call] | None:
     source, ((top, bottom), (left, right)) = site.inputs[0], op.window.padding
     height, width, depth = as_image(source.shape)
     copy = Operand.new((top + height + bottom, left + width + right, depth), source.encoding)
-    if site.frugal or not op.window.is_padded or copy.size > _PADDED_COPY_BYTES:
+    if not op.window.is_padded or copy.size > (_FRUGAL_PADDED_BYTES if site.frugal else _PADDED_BYTES):
         return None
     copy.buffer.size = round_up(copy.size, 4)
     fields: dict[str, Value] = {

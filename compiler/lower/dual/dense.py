@@ -1,6 +1,7 @@
 """Lowers layers with one output pixel, and 8-bit inputs, to `crumb_dense_dual`."""
 
-from math import prod
+from dataclasses import replace
+from math import ceil, prod
 
 import numpy as np
 
@@ -12,10 +13,10 @@ from crumbc.compiler.lower.dual.operands import (
     operands_of,
     pack_operands,
 )
-from crumbc.compiler.lower.lut import dense as lut_dense
+from crumbc.compiler.lower.lut import dense as portable_dense
 from crumbc.compiler.lower.packing import round_up, split_biases
 from crumbc.compiler.lower.program import Buffer, Call, Overlap, Symbol, Table, Value
-from crumbc.compiler.lower.site import Site
+from crumbc.compiler.lower.site import Operand, Site
 from crumbc.compiler.ops import IntConv
 
 _CHANNELS, _FRUGAL_CHANNELS = 320, 128  # in a block
@@ -27,8 +28,8 @@ def lower(site: Site) -> list[Call] | None:
     op = site.node.op
     if not isinstance(op, IntConv) or not is_dense(site, op) or is_negligible(site):
         return None
-    if not is_read_as_stored(op.matrix):  # SMLAD does not help with one window of looked-up weights
-        return lut_dense.lower(site)
+    if not is_read_as_stored(op.matrix):
+        return _by_lookup(site, op)
     (outputs, inputs), bits, lanes = op.matrix.codes.shape, op.matrix.bits, has_lanes(op.matrix)
     if max(inputs, outputs) >= 2**16:
         return None
@@ -46,8 +47,7 @@ def lower(site: Site) -> list[Call] | None:
     pairs = [np.column_stack([levels.offset, biases[0]]).reshape(-1, 4)]
     pairs += [column.reshape(-1, 2) for column in (levels.scale, *biases[1:])]
     records = np.column_stack(pairs)[: round_up(outputs, 2) // 2].astype("<i2")
-    blocks = -(-outputs // (_FRUGAL_CHANNELS if site.frugal else _CHANNELS))
-    block = round_up(-(-outputs // blocks), 8)
+    block = _block(outputs, _FRUGAL_CHANNELS if site.frugal else _CHANNELS)
     capacity = min(_FRUGAL_QUADS if site.frugal else _QUADS, round_up(inputs, 4) // 4)
     source, residual, output = site.inputs[0], site.inputs[-1], site.output
     fields: dict[str, Value] = {
@@ -73,9 +73,39 @@ def lower(site: Site) -> list[Call] | None:
         "centre": centre,
     }
     overlaps = [site.in_order(1)] if op.residual_scale else []
-    if blocks == 1:  # the input is then done with before any output is written
-        overlaps.append(Overlap(output.buffer, source.buffer, -source.size))
+    if block >= outputs:  # the input is then done with before any output is written
+        overlaps.append(Overlap(output.buffer, source.buffer))
     return [site.call("crumb_dense_dual", "crumb_dense_dual_layer", fields, tuple(overlaps))]
+
+
+def _by_lookup(site: Site, op: IntConv) -> list[Call] | None:
+    """SMLAD is no help where each weight is looked up and then used once, so the portable kernels take these.
+
+    They keep a sum for every channel, so a wide layer goes to them in blocks.
+    """
+    if op.out_channels <= _CHANNELS:
+        return portable_dense.lower(site)
+    calls, block = [], _block(op.out_channels, _CHANNELS)
+    for first in range(0, op.out_channels, block):
+        part = slice(first, min(first + block, op.out_channels))
+        rows = {name: getattr(op.matrix, name)[part] for name in ("codes", "scale", "offset", "bias")}
+        node = replace(site.node, op=replace(op, matrix=replace(op.matrix, **rows)))
+        *residual, output = (_channels(operand, part) for operand in (*site.inputs[1:], site.output))
+        taken = portable_dense.lower(site.with_node(node, (site.inputs[0], *residual), output))
+        if taken is None:
+            return None
+        calls += [replace(call, overlaps=()) for call in taken]
+    return calls
+
+
+def _channels(operand: Operand, part: slice) -> Operand:
+    count, size = part.stop - part.start, operand.encoding.dtype.itemsize
+    return Operand((count,), operand.encoding, operand.buffer.view(part.start * size, count * size))
+
+
+def _block(channels: int, most: int) -> int:
+    """The size of the fewest equal blocks, in whole groups."""
+    return round_up(ceil(channels / ceil(channels / most)), 8)
 
 
 def is_dense(site: Site, op: IntConv) -> bool:

@@ -87,6 +87,7 @@ def dense_net():
         source = loaded_input(net, (inputs,), 20, zero)
         net.values[source][1, inputs // 2 :] = 0
         net.conv(source, layer, net.input((outputs,)) if index % 6 == 4 else None)
+    net.conv(net.input((20,)), Layer(333, codebook="uneven", out_bits=16), net.input((333,)))
     return net
 
 
