@@ -31,6 +31,21 @@ CRUMB_SHARED void crumb_multiply_spread(crumb_strip *strip, const uint32_t *pixe
 #endif
 
 #if !defined(CRUMB_THUMB1) && !defined(CRUMB_THUMB2)
+/* The hints keep the loads ahead of their use, and the sums in an order that fits the registers. */
+CRUMB_INLINE void add_input(uint32_t *whole, uint32_t *high, const crumb_word *input, uint32_t level)
+{
+    uint32_t pairs[CRUMB_STRIP_PAIRS] = {input[0], input[1], input[2], input[3]};
+
+    CRUMB_LOADED(pairs[1], pairs[2], pairs[3]);
+    CRUMB_UNROLLED
+    for (uint32_t pair = 0; pair < CRUMB_STRIP_PAIRS; pair++) {
+        whole[pair] += pairs[pair] * level;
+        high[pair] += pairs[pair] * level >> 16;
+        CRUMB_PIN(whole[pair]);
+        CRUMB_PIN(high[pair]);
+    }
+}
+
 CRUMB_SHARED void crumb_multiply_rows(const crumb_multiply_job *job)
 {
     const uint8_t *levels = job->levels;
@@ -42,11 +57,8 @@ CRUMB_SHARED void crumb_multiply_rows(const crumb_multiply_job *job)
         for (const uint8_t *end = levels + job->input_count; levels != end;
              levels += 4, inputs += QUAD_WORDS) {
             CRUMB_UNROLLED
-            for (uint32_t i = 0; i < QUAD_WORDS; i++) {
-                uint32_t products = inputs[i] * levels[i / CRUMB_STRIP_PAIRS];
-                whole[i % CRUMB_STRIP_PAIRS] += products;
-                high[i % CRUMB_STRIP_PAIRS] += products >> 16;
-            }
+            for (uint32_t i = 0; i < 4; i++)
+                add_input(whole, high, inputs + i * CRUMB_STRIP_PAIRS, levels[i]);
         }
         if (job->add) {
             CRUMB_UNROLLED
@@ -64,17 +76,37 @@ CRUMB_SHARED void crumb_multiply_rows(const crumb_multiply_job *job)
 }
 #endif
 
+/* Eight codes of up to 4 bits are whole bytes, and fit a word. This may write four levels too many. */
+CRUMB_INLINE void decode_by_eights(const CRUMB_ROM uint8_t *codes, uint32_t bits,
+                                   const CRUMB_ROM uint8_t *book, uint8_t *levels, const uint8_t *end)
+{
+    CRUMB_ROLLED
+    for (; levels < end; levels += 8, codes += bits) {
+        uint32_t eight = 0;
+        CRUMB_UNROLLED
+        for (uint32_t byte = 0; byte < bits; byte++)
+            eight |= (uint32_t)codes[byte] << 8 * byte;
+        CRUMB_UNROLLED
+        for (uint32_t i = 0; i < 8; i++)
+            levels[i] = book[eight >> bits * i & ((1u << bits) - 1)];
+    }
+}
+
 static CRUMB_NOINLINE void decode(const CRUMB_ROM uint8_t *codes, uint32_t bits,
                                   const CRUMB_ROM uint8_t *book, uint8_t *levels, const uint8_t *end)
 {
-    uint32_t mask = (1u << bits) - 1;
-
-    CRUMB_ROLLED
-    for (uint32_t nibble = 0; levels != end; levels += 4, nibble += bits) {
-        uint32_t quad = crumb_four_codes(codes, nibble, bits);
-        CRUMB_UNROLLED
-        for (uint32_t i = 0; i < 4; i++, quad >>= bits)
-            levels[i] = book[quad & mask];
+    if (bits == 3) {
+        decode_by_eights(codes, 3, book, levels, end);
+    } else if (bits == 4) {
+        decode_by_eights(codes, 4, book, levels, end);
+    } else {
+        CRUMB_ROLLED
+        for (uint32_t nibble = 0; levels != end; levels += 4, nibble += bits) {
+            uint32_t quad = crumb_four_codes(codes, nibble, bits);
+            CRUMB_UNROLLED
+            for (uint32_t i = 0; i < 4; i++, quad >>= bits)
+                levels[i] = book[quad & ((1u << bits) - 1)];
+        }
     }
 }
 

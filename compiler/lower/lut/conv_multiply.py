@@ -10,6 +10,7 @@ from crumbc.compiler.numerics.arrays import Array
 
 _CHUNK_QUADS, _FRUGAL_CHUNK_QUADS = 32, 16
 _QUAD_BYTES = 64 + 4  # its inputs, and its decoded levels
+_SURPLUS_LEVELS = 4  # that decoding may write
 
 
 def lower(site: Site) -> list[Call] | None:
@@ -23,7 +24,7 @@ def lower(site: Site) -> list[Call] | None:
     stored_as_levels = matrix.bits == 8 and level_bytes == 1
     book = pad_axis(rises.astype("<u2"), 0, 2**matrix.bits).view(np.uint8).reshape(-1, 2).T[:level_bytes]
 
-    strip = strips.fields(blocks, True, chunk_quads, _QUAD_BYTES * chunk_quads)
+    strip = strips.fields(blocks, True, chunk_quads, _QUAD_BYTES * chunk_quads + _SURPLUS_LEVELS)
     codes = book[0][matrix.codes] if stored_as_levels else matrix.codes
     strip["weights"] = Table(_pack(codes, matrix.bits, blocks, chunk_quads), "weights")
     strip["origin"] = int(matrix.codebook[0])
