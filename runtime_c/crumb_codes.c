@@ -4,19 +4,24 @@
 CRUMB_SHARED void crumb_widen_codes(const CRUMB_ROM crumb_codes *codes, uint32_t first, uint32_t count,
                                     crumb_short *levels)
 {
+    const CRUMB_ROM uint32_t *words = codes->words;
     const CRUMB_ROM int16_t *codebook = codes->codebook;
-    const crumb_short *end = levels + count;
-    uint32_t bits = codes->bits, mask = (1u << bits) - 1, bit = first * bits;
+    uint32_t bits = codes->bits, mask = ((uint32_t)1 << bits) - 1, bit = first * bits;
 
     CRUMB_ROLLED
-    do {
-        uint32_t run = crumb_code_bits(codes->words, bit);
-        const crumb_short *stop = end - levels > 4 ? levels + 4 : end;
+    for (const crumb_short *end = levels + count / 4 * 4; levels != end; levels += 4, bit += 4 * bits) {
+        uint32_t run = crumb_code_bits(words, bit);
+        int32_t a = (int32_t)(run & mask), b = (int32_t)((run >>= bits) & mask);
+        int32_t c = (int32_t)((run >>= bits) & mask), d = (int32_t)(run >> bits & mask);
+
+        if (codebook)
+            a = codebook[a], b = codebook[b], c = codebook[c], d = codebook[d];
+        levels[0] = (int16_t)a, levels[1] = (int16_t)b, levels[2] = (int16_t)c, levels[3] = (int16_t)d;
+    }
+    if (count %= 4) {
+        uint32_t run = crumb_code_bits(words, bit);
         CRUMB_ROLLED
-        do {
+        for (; count; count--, run >>= bits)
             *levels++ = codebook ? codebook[run & mask] : (int16_t)(run & mask);
-            run >>= bits;
-        } while (levels != stop);
-        bit += 4 * bits;
-    } while (levels != end);
+    }
 }

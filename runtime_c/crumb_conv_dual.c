@@ -134,6 +134,14 @@ static CRUMB_NOINLINE void write_channels(const crumb_conv_run *run, const store
     uint32_t down = stored->down, mask = stored->mask, shift = layer->shift;
     uint8_t *out = run->out + pixel * layer->out_bits / 8;
 
+    if (layer->out_bits == 8 && !layer->residual_scale) {
+        CRUMB_ROLLED
+        for (; c < end; c += step, sums += CRUMB_TILE_PIXELS) {
+            uint32_t total =
+                crumb_channel_total(channels[c], (uint32_t)((int32_t)*sums >> down) & mask, inputs);
+            out[c] = (uint8_t)crumb_saturate_8((int32_t)total >> shift);
+        }
+    }
     CRUMB_ROLLED
     for (; c < end; c += step, sums += CRUMB_TILE_PIXELS) {
         uint32_t total = crumb_channel_total(channels[c], (uint32_t)((int32_t)*sums >> down) & mask, inputs);

@@ -9,7 +9,6 @@
 #include "crumb_lanes.h"
 
 #define CRUMB_TILE_PIXELS 3
-#define CRUMB_TILE_SHIFT 12
 
 /* Four inputs of each pixel, widened. */
 typedef struct CRUMB_MAY_ALIAS {
@@ -19,7 +18,8 @@ typedef struct CRUMB_MAY_ALIAS {
 
 typedef struct crumb_tile_job crumb_tile_job;
 
-/* Writes one group's outputs. Only the kernels may call one: in assembler it is a part of them. */
+/* Writes one group's outputs; see crumb_finish.h. Only the kernels may call one: in assembler it is a part of
+ * them. */
 typedef void crumb_tile_finish(const crumb_tile_job *job, uint32_t products[4][CRUMB_TILE_PIXELS],
                                const crumb_quad *last, uint32_t tile, uint32_t group);
 
@@ -59,12 +59,5 @@ void crumb_tile_16(const crumb_tile_job *job);
  * loads. Quads come in twos: the last three columns, and then the three before those. Their operands are
  * [pair][kx][accumulator]. */
 void crumb_tile_strip(const crumb_tile_job *job);
-
-/* The fastest finishes, for lanes of this many bits, CRUMB_TILE_SHIFT and bytes. They take the sums of the
- * inputs in 16 bits, with the rest of each word zero, and only they take chunks. */
-crumb_tile_finish crumb_finish_2, crumb_finish_2_residual, crumb_finish_3, crumb_finish_3_residual;
-
-/* For any shift, without lanes or with them, by the width of the outputs. Bytes may have a residual. */
-crumb_tile_finish crumb_finish_wide_8, crumb_finish_wide_16, crumb_finish_split_8, crumb_finish_split_16;
 
 #endif

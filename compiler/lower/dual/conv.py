@@ -11,7 +11,8 @@ from crumbc.compiler.lower.site import Operand, Site, window_lead
 from crumbc.compiler.numerics.window import Window, as_image
 from crumbc.compiler.ops import IntConv, IntOp
 
-_TILE_PIXELS, _TILE_SHIFT, _QUAD_BYTES = 3, 12, 36  # from crumb_tile.h
+_TILE_PIXELS, _QUAD_BYTES = 3, 36  # from crumb_tile.h
+_FASTEST_SHIFT = 12  # from crumb_finish.h
 _TAPS_SUM_UP_TO = 512  # from crumb_quads.h
 _COUNT_NEVER, _COUNT_OVER_LIMIT, _COUNT_ALWAYS = range(3)  # from crumb_conv_dual.h
 
@@ -103,11 +104,11 @@ def _records(levels: Levels, may_expand: bool) -> tuple[dict[str, Value], int]:
 
 
 def _finish(op: IntConv, weights: Weights, residual_bits: int) -> str:
-    """Which finish of crumb_tile.h writes the outputs, if any can."""
+    """Which finish of crumb_finish.h writes the outputs, if any can."""
     whole_groups = op.out_channels // op.groups % (4 if weights.has_lanes else 2) == 0
     if not whole_groups or (op.residual_scale and 16 in (residual_bits, op.result.bits)):
         return ""
-    if weights.has_lanes and op.matrix.shift == _TILE_SHIFT and op.result.bits == 8:
+    if weights.has_lanes and op.matrix.shift == _FASTEST_SHIFT and op.result.bits == 8:
         return f"{weights.bits}{'_residual' * (op.residual_scale != 0)}"
     return f"{'split' if weights.has_lanes else 'wide'}_{op.result.bits}"
 

@@ -1,0 +1,154 @@
+/* The finishes of crumb_finish.h for Thumb-2 with DSP instructions. The two plain ones are in crumb_tile_arm.S,
+ * where their kernels fall into them. */
+#include "crumb_tile_frame.h"
+#ifdef CRUMB_ARM_DSP
+
+.macro RESIDUAL_FINISH bits
+FUNCTION crumb_finish_\bits\()_residual
+    str weights, [sp, #WEIGHTS]
+    ldr word, [sp, #JOB]
+    ldr x0, [sp, #OUT]
+    ldr x1, [sp, #SECOND]
+    ldr x2, [sp, #THIRD]
+    ldr operand, [word, #JOB_RESIDUAL_DISTANCE]
+    ldr weights, [word, #JOB_RESIDUAL_SCALE]
+    add x0, operand
+    ldr x1, [x0, x1]
+    ldr x2, [x0, x2]
+    ldr x0, [x0]
+    str x0, [sp, #RESIDUAL]
+    str x1, [sp, #RESIDUAL + 4]
+    str x2, [sp, #RESIDUAL + 8]
+    FINISH_GROUP \bits, RESIDUAL
+END_FUNCTION crumb_finish_\bits\()_residual
+.endm
+
+RESIDUAL_FINISH 2
+RESIDUAL_FINISH 3
+
+/* ---- Finishing two channels of 32 bits, at any shift ---- */
+
+.macro SCALE_CHANNEL a0, a1, a2
+    ldrsh word, [lr]
+    ldrsh inputs, [lr, #2]
+    ldr operand, [lr, #4]
+    add lr, #8
+    .irp accumulator, \a0, \a1, \a2
+    mla \accumulator, \accumulator, word, operand
+    .endr
+    mla \a0, x0, inputs, \a0
+    mla \a1, x1, inputs, \a1
+    mla \a2, x2, inputs, \a2
+.endm
+
+/* lr = the first pixel's residuals; operand = their scale. */
+.macro ADD_RESIDUALS first, second, distance
+    ldrh inputs, [lr, \distance]
+    uxtb x2, inputs
+    lsrs inputs, #8
+    mla \first, x2, operand, \first
+    mla \second, inputs, operand, \second
+.endm
+
+.macro SATURATE_TWO first, second, out_bits
+    asr \first, \first, x2
+    asr \second, \second, x2
+    .if \out_bits == 8
+    usat \first, #8, \first
+    usat \second, #8, \second
+    orr \first, \first, \second, lsl #8
+    .else
+    ssat \first, #16, \first
+    ssat \second, #16, \second
+    pkhbt \first, \first, \second, lsl #16
+    .endif
+.endm
+
+/* Leaves the end of its outputs in x0. */
+.macro FINISH_TWO out_bits
+    ldr lr, [sp, #CHANNELS]
+    LOAD_SUMS
+    SCALE_CHANNEL r7, r8, r9
+    SCALE_CHANNEL r10, r11, r12
+    str lr, [sp, #CHANNELS]
+    ldr lr, [sp, #JOB]
+    ldr x0, [sp, #OUT]
+    ldr x1, [sp, #SECOND]
+    ldr word, [sp, #THIRD]
+    ldr x2, [lr, #JOB_SHIFT]
+    .if \out_bits == 8
+    ldr operand, [lr, #JOB_RESIDUAL_SCALE]
+    cbnz operand, 5f
+    .endif
+4:  SATURATE_TWO r7, r10, \out_bits
+    SATURATE_TWO r8, r11, \out_bits
+    SATURATE_TWO r9, r12, \out_bits
+    ldr x2, [sp, #OUT_END]
+    ldr inputs, [sp, #INPUTS]
+    ldr mask, [sp, #MASK]
+    .if \out_bits == 8
+    strh r9, [x0, word]
+    strh r8, [x0, x1]
+    strh r7, [x0], #2
+    .else
+    str r9, [x0, word]
+    str r8, [x0, x1]
+    str r7, [x0], #4
+    .endif
+.endm
+
+.macro WITH_RESIDUALS out_bits
+    .if \out_bits == 8
+5:  str x2, [sp, #WEIGHTS]
+    ldr lr, [lr, #JOB_RESIDUAL_DISTANCE]
+    add lr, x0
+    ADD_RESIDUALS r7, r10, #0
+    ADD_RESIDUALS r8, r11, x1
+    ADD_RESIDUALS r9, r12, word
+    ldr x2, [sp, #WEIGHTS]
+    b 4b
+    .endif
+.endm
+
+/* Parts an accumulator's lanes, of x0 bits, into it and `high`. */
+.macro SPLIT accumulator, high
+    asr \high, \accumulator, x0
+    lsl x1, \high, x0
+    sub \accumulator, x1
+.endm
+
+.irp out_bits, 8, 16
+FUNCTION crumb_finish_wide_\out_bits
+    FINISH_TWO \out_bits
+    END_GROUP
+    WITH_RESIDUALS \out_bits
+END_FUNCTION crumb_finish_wide_\out_bits
+
+FUNCTION crumb_finish_split_\out_bits
+    str r10, [sp, #CARRIED]
+    str r11, [sp, #CARRIED + 4]
+    str r12, [sp, #CARRIED + 8]
+    movs x1, #1
+2:  str x1, [sp, #CHUNK] /* whether the second accumulators are still to come */
+    ubfx x0, mask, #13, #1
+    rsb x0, x0, #14
+    SPLIT r7, r10
+    SPLIT r8, r11
+    SPLIT r9, r12
+    FINISH_TWO \out_bits
+    ldr x1, [sp, #CHUNK]
+    cbnz x1, 3f
+    END_GROUP
+    WITH_RESIDUALS \out_bits
+3:  str x0, [sp, #OUT]
+    ldr inputs, [sp, #END]
+    ldr r7, [sp, #CARRIED]
+    ldr r8, [sp, #CARRIED + 4]
+    ldr r9, [sp, #CARRIED + 8]
+    adds inputs, #1
+    movs x1, #0
+    b 2b
+END_FUNCTION crumb_finish_split_\out_bits
+.endr
+
+#endif
