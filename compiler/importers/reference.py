@@ -78,7 +78,14 @@ def check_against_source(source: object, graph: FloatGraph) -> str | None:
             f"{source}: Crumb and {name} compute different values at {wrong!r}, so it is not compiled. "
             "Export the model in another format, and please report this file as a fault in Crumb"
         )
-    return f"The import matches {name} on {len(_SPREADS)} random inputs."
+    # LiteRT was reset between runs, which someone who relies on its hidden state needs to be told.
+    is_reset = (
+        kind is Format.TFLITE
+        and not graph.states
+        and any(isinstance(node.op, Recurrence) for node in graph.nodes)
+    )
+    remark = " Its recurrent layers start from zero on each run." if is_reset else ""
+    return f"The import matches {name} on {len(_SPREADS)} random inputs.{remark}"
 
 
 def random_inputs(graph: FloatGraph) -> dict[str, Array]:

@@ -42,6 +42,12 @@ def test_a_file_that_its_interpreter_refuses_goes_ahead_unchecked():
     assert "unchecked: LiteRT cannot run this file" in check_against_source(path, import_model(path))
 
 
+def test_the_note_says_when_a_fused_lstm_keeps_no_state():
+    for name, is_reset in [("mnist_lstm_float", True), ("dtln_noise_suppression_int8", False)]:
+        path = shared(f"wild/{name}.tflite")
+        assert ("start from zero" in check_against_source(path, import_model(path))) == is_reset
+
+
 def test_a_worker_that_takes_too_long_is_stopped():
     with pytest.raises(WorkerFailed, match="no answer"):
         run_worker("hdf5", {}, [], seconds=0.001)
