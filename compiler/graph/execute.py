@@ -1,28 +1,31 @@
 """Runs graphs in numpy. In a graph with state, consecutive samples are consecutive runs."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from math import prod
 
 import numpy as np
 
 from crumbc.compiler.graph.structure import FloatGraph, Graph, IntGraph, OpT
 from crumbc.compiler.numerics.arrays import NUMPY, Array
-from crumbc.compiler.ops import Op
+from crumbc.compiler.numerics.window import Shape
+from crumbc.compiler.ops import Op, Operator, Recurrence
 
 Tensors = dict[str, Array]
 
 _BATCH_VALUES = 1 << 18  # in a batch's largest tensor: small enough to stay in the cache
 
 
-def batch_size(graph: Graph[OpT]) -> int:
-    return max(1, _BATCH_VALUES // max(prod(shape) for shape in graph.shapes.values()))
+def _batch_size(shapes: Iterable[Shape], ops: Iterable[Operator]) -> int:
+    # A loop over time touches one step at once, and in small batches numpy's overhead would dominate.
+    values = _BATCH_VALUES * (8 if any(isinstance(op, Recurrence) for op in ops) else 1)
+    return max(1, values // max(map(prod, shapes)))
 
 
 def run_in_batches(op: Op, inputs: Sequence[Array]) -> Array:
     """One operator on many samples."""
     shape = op.shape(*(x.shape[1:] for x in inputs))
     output = np.empty((len(inputs[0]), *shape), np.float32)
-    size = max(1, _BATCH_VALUES // max(prod(shape), inputs[0][0].size))
+    size = _batch_size([shape, inputs[0].shape[1:]], [op])
     for start in range(0, len(output), size):
         output[start : start + size] = op.run(NUMPY, *(x[start : start + size] for x in inputs))
     return output
@@ -43,8 +46,8 @@ def _batches(
     graph: Graph[OpT], inputs: Mapping[str, Array], run: Callable[[OpT, list[Array]], Array]
 ) -> Iterator[Tensors]:
     carried = {name: state.initial[None] for name, state in graph.states.items() if name not in inputs}
-    count, size = len(next(iter(inputs.values()))), 1 if carried else batch_size(graph)
-    for start in range(0, count, size):
+    size = 1 if carried else _batch_size(graph.shapes.values(), (node.op for node in graph.nodes))
+    for start in range(0, len(next(iter(inputs.values()))), size):
         batch = {
             name: NUMPY.reshape(x[start : start + size], graph.shapes[name]) for name, x in inputs.items()
         }

@@ -29,6 +29,10 @@ def with_integer_levels(coded: CodedWeights, unit: float | None = None) -> Coded
     top, finest = np.abs(levels).max(), 2 ** max(7, coded.bits + 2) - 1
     trials = np.arange(1, (finest if coded.bits <= 5 else _WIDEST_RATIO) + 1)[:, None] * levels / top
     exact = np.flatnonzero(np.abs(trials - np.rint(trials)).max(1) < 1e-6)
+    if not len(exact) and levels[0] * levels[-1] > 0:  # all on one side, which would waste the range
+        middle = (levels[0] + levels[-1]) / 2
+        centred = replace(coded, levels=levels - middle, offset=coded.offset + coded.scale * middle)
+        return with_integer_levels(centred, unit)
     gain = (exact[0] + 1 if len(exact) else finest) / top
     if unit and not len(exact) and (units := coded.scale.max() / unit) > gain / 2:
         gain = units / np.ceil(units / gain)

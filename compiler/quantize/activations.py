@@ -46,9 +46,12 @@ class Activations:
     def choose(self, node: Node[Op], squared_error: float = np.inf) -> Encoding:
         inputs, span = [self.encodings[name] for name in node.inputs], self._ranges[node.name]
         encoding = node.op.encoding(inputs, span, 8)
-        reader = self._calibration.graph.sole_reader(node.name)
+        graph = self._calibration.graph
+        reader, is_long = graph.sole_reader(node.name), graph.shapes[node.name][-1:] > (255,)
         blurs_odds = reader and isinstance(reader.op, Softmax) and encoding.scale > _COARSEST_LOGIT
         blurs_output = encoding.scale**2 / 12 > _NOTICEABLE * squared_error
+        # With that many classes, an even share of the probability would round to nothing.
+        blurs_output |= is_long and isinstance(node.op, Softmax) and self._widths[node.name] > _Width.NARROW
         if self._widths[node.name] == _Width.WIDE or blurs_odds or blurs_output:
             encoding = node.op.encoding(inputs, span, 16)
         return self._keep(node.name, encoding)

@@ -23,8 +23,15 @@ _SPEED_EXPONENT = 3
 def layer_rules(graph: FloatGraph, spec: Spec) -> dict[str, Rule]:
     """Each layer's rule, checked. `bits` is None where the allocation is free to choose."""
     groups = weight_groups(graph)
-    rules = spec.rules_for({node.name: node.op.kind for group in groups for node in group})
-    rules = {group[0].name: rules[group[0].name] for group in groups}
+    kinds = {node.name: node.op.kind for group in groups for node in group}
+    rules, unnamed = spec.rules_for(kinds), spec.model_copy(update={"layers": {}}).rules_for(kinds)
+    for first, *others in groups:
+        for node in others:
+            if rules.pop(node.name) not in (rules[first.name], unnamed[node.name]):
+                raise InputError(
+                    f"layers {first.name!r} and {node.name!r} share their weights, and the spec gives them "
+                    f"different rules. State the rule for {first.name!r} alone."
+                )
     for name, rule in rules.items():
         if not rule.is_auto:
             stated = spec.defaults.bits if spec.defaults.bits and spec.defaults.bits.is_integer() else None

@@ -88,9 +88,9 @@ class _Walk:
     ) -> tuple[CodedWeights, Array]:
         rule = self.rules[name]
         bits = int(rule.bits or 8)
-        # Made-up inputs help evenly spaced narrow codes, and would only disturb the others.
-        has_evidence = not self.calibration.is_synthetic or (rule.is_auto and bits < 8)
-        if rule.rounding == "thresholds" or (rule.rounding is None and not has_evidence):
+        # With no data, a named quantizer rounds as it was published.
+        as_published = rule.rounding is None and self.calibration.is_synthetic and not rule.is_auto
+        if rule.rounding == "thresholds" or as_published:
             if not rule.is_auto:
                 return self.named[name].weights, self.named[name].bias
             start = fitted(op.rows, bits)

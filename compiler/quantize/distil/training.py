@@ -19,9 +19,9 @@ from crumbc.compiler.quantize.sensitivity import logits_of
 
 _TF = TensorFlowArrays()
 _BATCH = 16
-_CODE_RATE, _CHANNEL_RATE = 0.01, 0.0015  # the first is in steps between levels
+_CODE_RATE, _CHANNEL_RATE = 0.012, 0.001  # the first is in steps between levels
 _RESTING_SHARE = 0.25  # of the steps, at the end, in which only scales and biases still move
-_TEMPERATURE, _FEATURE_WEIGHT, _LABEL_WEIGHT = 3, 10, 0.1
+_TEMPERATURE, _FEATURE_WEIGHT, _LABEL_WEIGHT = 3, 40, 0.1
 
 
 def train(calibration: Calibration, solution: Solution, steps: int, seed: int) -> FloatGraph:
