@@ -85,7 +85,8 @@ def _gru_blends(addresses: Addresses, hidden: Array) -> Iterator[tuple[Array, Ar
             for z, other in _factors(addresses, kept):
                 with suppress(NoMatch):
                     for complement, n in _factors(addresses, admitted):
-                        if np.array_equal(*(addresses.operands(x, Map)[1][0] for x in (z, complement))):
+                        first, second = (addresses.operands(x, Map)[1][0] for x in (z, complement))
+                        if np.array_equal(first, second):
                             yield z, other, n
                 with suppress(NoMatch):
                     before, n = addresses.operands(other, Add)[1]
