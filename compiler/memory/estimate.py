@@ -15,9 +15,9 @@ _LONGEST_CHAIN = 16
 # Rough prices, in cycles. They only rank the options.
 _CALL = 400
 _WEIGHT_IN_EACH_BAND = 2  # a last tile that is part empty
-_CHANNEL_IN_EACH_BAND = 100  # preparing its weights again
+_CHANNEL_IN_EACH_BAND = 150  # preparing its weights again
 _CARRIED_BYTE = 2
-_FRUGAL_MAC = 0.15
+_FRUGAL_MAC = 0.04
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from crumbc.compiler.lower.packing import round_up
 from crumbc.compiler.lower.program import ALIGNMENT, Buffer, Call
 from crumbc.compiler.lower.site import Operand, Site
 
-_FEW_ROUNDS = 3  # these have no two alike, so their slots are free to move and pack better
+_FEW_ROUNDS = 5  # few of these are alike, so their slots are free to move, and pack better
 
 
 @dataclass
