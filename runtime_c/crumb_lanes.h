@@ -11,11 +11,12 @@
  * limit. So a long dot product is cut into chunks as its inputs demand. Where they are so large that the
  * chunks would be short, the two lanes are run apart, by masking each in turn. That bounds the time.
  *
- * Packing, with `mask` picking the bits of one operand:
- *   2 and 4 bits  four operands to a word, each rotated 4 bits further
- *   3 bits        two to a word, 6 bits apart; of four words three are stored, with their spare bits chosen
- * so that the fourth is the XOR of those three, rotated by 4, 8 and 12 bits 8 bits        two to a word, in
- * alternate bytes 16 bits       one to a word */
+ * The stream is packed by width, and `mask` picks the bits of one operand.
+ * - 2 and 4 bits: four operands to a word, each rotated 4 bits further.
+ * - 3 bits: two to a word, 6 bits apart. Of four words three are stored, with their spare bits chosen so that
+ *   the fourth is the XOR of those three, rotated by 4, 8 and 12 bits.
+ * - 8 bits: two to a word, in alternate bytes.
+ * - 16 bits: one to a word. */
 #ifndef CRUMB_LANES_H
 #define CRUMB_LANES_H
 

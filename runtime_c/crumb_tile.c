@@ -64,11 +64,13 @@ CRUMB_INLINE void run_tile(const crumb_tile_job *job, uint32_t tile, uint32_t bi
 
         for (unsigned p = 0; p < CRUMB_TILE_PIXELS; p++)
             products[0][p] = products[1][p] = products[2][p] = products[3][p] = 0;
-        for (const crumb_quad *from = inputs, *to; from != end; from = to) {
-            to = chunk ? from + *chunk++ / sizeof(crumb_quad) : end;
+        const crumb_quad *from = inputs;
+        do {
+            const crumb_quad *to = chunk ? from + *chunk++ / sizeof(crumb_quad) : end;
             weights = accumulate(sums, job, weights, from, to, bits, strip);
             add_products(products, sums, bits);
-        }
+            from = to;
+        } while (from != end);
         weights += job->skip / 4;
         if (job->store) {
             crumb_word *out = (crumb_word *)(job->out + group * group_bytes);

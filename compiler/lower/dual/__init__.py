@@ -1,4 +1,4 @@
-"""Kernels for cores with SMLAD. docs/performance.md describes them."""
+"""Kernels for cores with SMLAD. docs/kernels.md describes them."""
 
 from functools import partial
 

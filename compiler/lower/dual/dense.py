@@ -117,10 +117,8 @@ def is_dense(site: Site, op: IntConv) -> bool:
 def is_negligible(site: Site) -> bool:
     """A small classifier after convolutions can run on their kernels, which saves the flash of its own."""
     graph = site.graph
-    sliding = (
-        node
-        for node in graph.nodes
-        if isinstance(node.op, IntConv) and prod(graph.shapes[node.name][:-1]) > 1
-    )
-    own = site.node.op.macs(*(operand.shape for operand in site.inputs))
-    return site.node.name in graph.writers and own < _NEGLIGIBLE_SHARE * sum(map(graph.macs, sliding))
+    convolutions = [node for node in graph.nodes if isinstance(node.op, IntConv)]
+    sliding = sum(graph.macs(node) for node in convolutions if prod(graph.shapes[node.name][:-1]) > 1)
+    # The step of a recurrence is no node of the graph, and runs many times.
+    own = [graph.macs(node) for node in convolutions if node.op is site.node.op]
+    return bool(own) and sum(own) < _NEGLIGIBLE_SHARE * sliding
