@@ -229,8 +229,7 @@ CRUMB_INLINE void run_tile(crumb_conv_run *run, uint32_t first, uint32_t pixels,
         uint32_t sum = filled->load[p], side = sum;
         if (counts) {
             sum = centre_pixel(layer, (crumb_quad *)job->inputs, filled, p);
-            /* A lane rises with the inputs above the centre and falls with the rest: take the greater side.
-             */
+            /* A lane rises with inputs above the centre and falls with the rest: this is the greater. */
             side = (filled->load[p] + ((int32_t)sum < 0 ? 0 - sum : sum) + 1) / 2;
         }
         last->load[p] = filled->load[p];
@@ -259,8 +258,8 @@ static CRUMB_NOINLINE void run_each_tile(crumb_conv_run *run, uint32_t first, ui
 {
     crumb_tile_job *job = &run->job;
     const crumb_quad *inputs = job->inputs, *end = job->end;
-
-    int counts = run->layer->counting + (load > run->layer->limit || !CRUMB_SHORTCUTS) >= CRUMB_COUNT_ALWAYS;
+    int over_limit = !CRUMB_SHORTCUTS || load > run->layer->limit;
+    int counts = run->layer->counting >= (over_limit ? CRUMB_COUNT_OVER_LIMIT : CRUMB_COUNT_ALWAYS);
 
     job->tiles = 1;
     CRUMB_ROLLED

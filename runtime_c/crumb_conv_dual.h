@@ -13,6 +13,7 @@
 
 #define CRUMB_NO_LIMIT 0xffff /* there are no lanes, or the weights alone show that none can overflow */
 
+/* When a second pass over a tile counts the loads of all its quads, and takes the centre from its inputs. */
 enum { CRUMB_COUNT_NEVER, CRUMB_COUNT_OVER_LIMIT, CRUMB_COUNT_ALWAYS };
 
 typedef struct crumb_conv_run crumb_conv_run;
@@ -36,7 +37,7 @@ typedef struct {
     uint8_t packed;           /* whether the finish is one of the fastest */
     uint8_t in_zero;          /* what the padding holds */
     uint8_t centre;           /* taken from every input, which shrinks the loads */
-    uint8_t counting;         /* when that is done, and all the loads are counted with it */
+    uint8_t counting;         /* a CRUMB_COUNT_ */
     uint8_t repeats;          /* how many inputs only fill the last quad that the walk writes */
     uint8_t unfilled;         /* 1 if another quad follows that one, to fill a step; its weights are zero */
 } crumb_conv_dual_layer;

@@ -40,8 +40,7 @@ CRUMB_INLINE uint32_t greatest_load(const crumb_quad *quad)
     return load > quad->load[2] ? load : quad->load[2];
 }
 
-/* The corners of a tile of `pixels` pixels; the missing ones repeat the first. Returns the corner after them.
- */
+/* Places a tile of `pixels` pixels; the missing ones repeat the first. Returns the corner after them. */
 CRUMB_INLINE corner place_tile(const crumb_geometry *shape, corner next, uint32_t pixels, corner *at)
 {
     CRUMB_ROLLED

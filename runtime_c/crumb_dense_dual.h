@@ -8,11 +8,11 @@
 #include "crumb_row.h"
 
 typedef struct crumb_dense_run crumb_dense_run;
+typedef void crumb_dense_writer(const crumb_dense_run *run, uint32_t first, uint32_t count);
 
 typedef struct {
     crumb_row_kernel *kernel;
-    void (*write)(const crumb_dense_run *run, uint32_t first,
-                  uint32_t count); /* null, or one of those below */
+    crumb_dense_writer *write; /* null, or one of those below */
     const crumb_word *weights;
     /* Halfwords, for each two channels: the offset and bias >> bias_shift of the first, those of the second,
      * their two scales and, if `record_words` is 4, the rest of their biases. */
@@ -22,7 +22,6 @@ typedef struct {
     uint16_t inputs, outputs, block;
     uint8_t capacity, bits, shift, out_bits, residual_bits, record_words, bias_shift;
     uint8_t centre; /* taken from every input, which shrinks the loads */
-
 } crumb_dense_dual_layer;
 
 void crumb_dense_dual(const crumb_dense_dual_layer *layer, uint8_t *arena);

@@ -3,8 +3,7 @@
 
 #ifndef CRUMB_ARM_DSP
 
-/* Writes `count` channels of each pixel. If `packed`, the products and the inputs' sums pass through 16 bits.
- */
+/* Writes `count` channels of each pixel. If `packed`, both kinds of sum pass through 16 bits. */
 static void finish(const crumb_tile_job *job, uint32_t products[4][CRUMB_TILE_PIXELS], const crumb_quad *last,
                    uint32_t tile, uint32_t group, uint32_t count, uint32_t out_bits, int packed)
 {

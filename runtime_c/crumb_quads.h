@@ -9,15 +9,13 @@
  * of each one's last quad, and returns the greatest load. */
 uint32_t crumb_quads_from_pixels(crumb_quad *quads, const uint8_t *in, uint32_t depth, uint32_t tiles);
 
-/* Runs of inputs of one length. Each has three entries in the list: its distance from a base, for each pixel.
- */
+/* Runs of inputs of one length. The list has each one's distance from a base, for each pixel. */
 typedef struct {
     const crumb_word *list, *list_end;
     uint32_t quads; /* in each */
 } crumb_runs;
 
-/* Fills one tile from those runs. The second fills only every other quad, and sets only the last one's loads.
- */
+/* Fills one tile from those runs. The second fills every other quad, and sets only the last loads. */
 void crumb_quads_from_runs(crumb_quad *quads, const uint8_t *base, const crumb_runs *runs);
 void crumb_alternate_quads_from_runs(crumb_quad *quads, const uint8_t *base, const crumb_runs *runs);
 

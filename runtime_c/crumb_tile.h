@@ -29,14 +29,12 @@ struct crumb_tile_job {
     const crumb_quad *inputs, *end;
     uint32_t mask;
     uint8_t *out, *out_end;
-    uint32_t second,
-        third; /* bytes from the first pixel's outputs to the others'; 0 for one that is missing */
+    /* Bytes from the first pixel's outputs to the others'; 0 for a pixel that is missing. */
+    uint32_t second, third;
     const crumb_channel *channels;
-    uint32_t
-        tiles; /* each with its quads straight after the last one's, and its outputs three pixels further */
-    uint32_t skip; /* the bytes of each group's weights that these inputs do not use */
-    uint32_t
-        store; /* nonzero to write the accumulators, as [group][accumulator][pixel], instead of finishing */
+    uint32_t tiles; /* whose quads follow each other, and whose outputs are three pixels apart */
+    uint32_t skip;  /* the bytes of each group's weights that these inputs do not use */
+    uint32_t store; /* nonzero to write the accumulators instead, as [group][accumulator][pixel] */
     uint32_t start; /* of every accumulator */
     uint32_t shift;
     int32_t residual_distance; /* from `out` */

@@ -2,10 +2,13 @@
 
 import numpy as np
 
+from crumbc.compiler.errors import InputError
 from crumbc.compiler.lower.program import Table, Value
 from crumbc.compiler.lower.site import Site
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.numerics.window import Window, as_image
+
+_LARGEST_SIZE = 65535  # of a crumb_geometry
 
 
 def round_up(count: int, unit: int) -> int:
@@ -23,7 +26,13 @@ def geometry(site: Site, window: Window) -> dict[str, Value]:
     names = "in_h in_w in_c out_h out_w out_c kernel_h kernel_w stride_h stride_w dilation_h dilation_w"
     sizes = (*as_image(site.inputs[0].shape), *as_image(site.output.shape))
     fields = dict(zip(names.split(), (*sizes, *window.kernel, *window.stride, *window.dilation), strict=True))
-    return {**fields, "pad_top": window.padding[0][0], "pad_left": window.padding[1][0]}
+    fields |= {"pad_top": window.padding[0][0], "pad_left": window.padding[1][0]}
+    if (largest := max(fields.values())) > _LARGEST_SIZE:
+        raise InputError(
+            f"layer {site.node.name!r} has {largest:,} rows, columns or channels, and the limit is "
+            f"{_LARGEST_SIZE:,}. Use a smaller input, or pool before this layer"
+        )
+    return dict(fields)
 
 
 def pad_axis(array: Array, axis: int, unit: int, fill: int = 0) -> Array:

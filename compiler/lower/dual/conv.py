@@ -1,7 +1,8 @@
 """Lowers convolutions of 8-bit inputs to `crumb_conv_dual`."""
 
 from dataclasses import dataclass, replace
-from math import prod
+from math import ceil, prod
+from typing import TypeGuard
 
 from crumbc.compiler.lower.dual.conv_weights import NO_LIMIT, Weights, choose_weights
 from crumbc.compiler.lower.dual.operands import Levels
@@ -47,7 +48,7 @@ def lower(site: Site) -> list[Call] | None:
     finish = _finish(op, weights, residual.encoding.bits)
     # Only the walks of words and strips count every load as they go, and the sums of taps are short.
     counting = _COUNT_OVER_LIMIT if walk.name == "pixels" and weights.limit != NO_LIMIT else _COUNT_NEVER
-    if weights.centre or (walk.name == "bytes" and (weights.limit != NO_LIMIT or inputs > _TAPS_SUM_UP_TO)):
+    if weights.centre or (depth % 4 and (weights.limit != NO_LIMIT or inputs > _TAPS_SUM_UP_TO)):
         counting = _COUNT_ALWAYS
     one_pass = op.groups == 1 and (weights.codes is None or weights.block >= width)
     records, records_bytes = _records(weights.levels, may_expand=one_pass and not site.frugal)
@@ -55,7 +56,7 @@ def lower(site: Site) -> list[Call] | None:
     scratch = Buffer(records_bytes + sums_bytes + walk.room * _QUAD_BYTES + weights.scratch + walk.scratch)
     fields: dict[str, Value] = {
         "shape": geometry(site, op.window),
-        "walk": Symbol(f"crumb_walk_{'padded_' * (walk.name == 'bytes' and op.window.is_padded)}{walk.name}"),
+        "walk": Symbol(f"crumb_walk_{walk.name}"),
         "kernel": Symbol(f"crumb_tile_{'strip' if strips else 2 if weights.bits == 4 else weights.bits}"),
         "finish": Symbol(f"crumb_finish_{finish}") if finish else 0,
         "weights": weights.table(depth if strips else None),
@@ -96,16 +97,13 @@ def _records(levels: Levels, may_expand: bool) -> tuple[dict[str, Value], int]:
     count, short = len(levels.bias), short_channels(levels.scale, levels.offset, levels.bias)
     if not may_expand or short["width"] == 4 or count > _MOST_SHORT_RECORDS:
         return {"channels": channel_table(levels.scale, levels.offset, levels.bias), "short_channels": 0}, 0
-    return {
-        "channels": short["fields"],
-        "short_channels": count,
-        "bias_shift": short["bias_shift"],
-    }, 8 * count
+    fields = {"channels": short["fields"], "short_channels": count, "bias_shift": short["bias_shift"]}
+    return fields, 8 * count
 
 
 def _finish(op: IntConv, weights: Weights, residual_bits: int) -> str:
     """Which finish of crumb_finish.h writes the outputs, if any can."""
-    whole_groups = op.out_channels // op.groups % (4 if weights.has_lanes else 2) == 0
+    whole_groups = op.out_channels // op.groups % weights.group_channels == 0
     if not whole_groups or (op.residual_scale and 16 in (residual_bits, op.result.bits)):
         return ""
     if weights.has_lanes and op.matrix.shift == _FASTEST_SHIFT and op.result.bits == 8:
@@ -147,25 +145,24 @@ def _within_limits(site: Site, op: IntConv) -> bool:
 def _walk(site: Site, op: IntConv, weights: Weights) -> _Walk:
     depth, filled = op.in_channels // op.groups, round_up(op.matrix.codes.shape[1], 4) // 4
     quads = round_up(filled, 2 if weights.bits == 3 else 1)
-    tiles = -(-prod(site.output.shape[:-1]) // _TILE_PIXELS)
-    affordable = (
-        0 if site.frugal else int((site.inputs[0].size + site.output.size) * _BATCH_SHARE) // _QUAD_BYTES
-    )
+    tiles = ceil(prod(site.output.shape[:-1]) / _TILE_PIXELS)
+    tensor_bytes = site.inputs[0].size + site.output.size
+    affordable = 0 if site.frugal else int(tensor_bytes * _BATCH_SHARE) // _QUAD_BYTES
     batch = min(min(max(affordable, _FEWEST_BATCH_QUADS), _MOST_BATCH_QUADS) // quads, tiles)
     batch_room = quads * (max(batch, 1) if quads == filled else 1)
     if depth % 4:
-        return _Walk("bytes", quads, batch_room, 16 * filled)
+        return _Walk("padded_bytes" if op.window.is_padded else "bytes", quads, batch_room, 16 * filled)
     if replace(op.window, dilation=(1, 1)) == Window() and op.groups == 1:
         return _Walk("pixels", quads, batch_room)
     lists = 4 * _TILE_PIXELS * prod(op.window.kernel) + op.window.kernel[1] * depth
     if _suits_strips(site, op, weights):
-        row_tiles = -(-as_image(site.output.shape)[1] // _TILE_PIXELS)
+        row_tiles = ceil(as_image(site.output.shape)[1] / _TILE_PIXELS)
         slide = min(row_tiles, _FRUGAL_STRIP_TILES if site.frugal else _STRIP_TILES)
         return _Walk("strips", filled // 3 * 2, filled // 3 * 2 + slide, lists)
     return _Walk("words", quads, quads, lists)
 
 
-def _is_three_wide(op: IntOp) -> bool:
+def _is_three_wide(op: IntOp) -> TypeGuard[IntConv]:
     if not isinstance(op, IntConv) or op.matrix.bits not in (2, 4) or op.in_channels // op.groups % 4:
         return False
     window = op.window
@@ -173,19 +170,18 @@ def _is_three_wide(op: IntOp) -> bool:
 
 
 def _suits_strips(site: Site, op: IntConv, weights: Weights) -> bool:
-    window, graph = op.window, site.graph
-    if not _is_three_wide(op) or weights.bits != op.matrix.bits or weights.centre:
+    graph, whole = site.graph, site.graph.writers.get(site.node.name)
+    # The whole layer decides, and not this band of it, so that all its bands share one table of weights.
+    if not whole or not _is_three_wide(whole.op) or weights.bits != op.matrix.bits or weights.centre:
         return False
-    three_wide = sum(graph.macs(node) for node in graph.nodes if _is_three_wide(node.op))
-    if max(window.padding[0]) >= window.kernel[0] or three_wide < _STRIPS_SHARE * sum(
-        map(graph.macs, graph.nodes)
-    ):
+    share = sum(graph.macs(node) for node in graph.nodes if _is_three_wide(node.op))
+    padding, height = whole.op.window.padding[0], op.window.kernel[0]
+    if max(padding) >= height or share < _STRIPS_SHARE * sum(map(graph.macs, graph.nodes)):
         return False
     # Rough cycles for each three quads of a row of outputs. Strips end every row with a whole tile.
-    columns = as_image(site.output.shape)[1]
-    tiles, groups = -(-columns // _TILE_PIXELS), op.out_channels / op.groups / (4 if weights.has_lanes else 2)
-    rows = as_image(site.output.shape)[0] * window.kernel[0]
-    unskipped = 1 - (sum(window.padding[0]) / rows if op.source.zero == 0 else 0)
+    rows, columns, _ = as_image(graph.shapes[whole.name])
+    tiles, groups = ceil(columns / _TILE_PIXELS), op.out_channels / op.groups / weights.group_channels
+    unskipped = 1 - (sum(padding) / (rows * height) if op.source.zero == 0 else 0)
     return (tiles * (69 * groups + 28) + 28) * unskipped < columns / _TILE_PIXELS * (76 * groups + 90)
 
 

@@ -42,6 +42,10 @@ class Weights:
         return self.bits in LANE_LIMITS
 
     @property
+    def group_channels(self) -> int:
+        return 4 if self.has_lanes else 2
+
+    @property
     def scratch(self) -> int:
         return 2 * self.block * round_up(self.levels.levels.shape[1], 4) if self.codes else 0
 

@@ -66,7 +66,7 @@ def _three_by_three(site: Site, op: IntConv) -> Call | None:
     ordinary = window.kernel == (3, 3) and window.dilation == (1, 1) and op.out_channels == channels
     padded_plainly = max(top, bottom, left, right) <= (op.source.zero == 0)
     matrix = _at_shift(op.matrix, _SHIFT_3X3, op)
-    if not ordinary or not padded_plainly or matrix is None or width * channels >= 2**16:
+    if not ordinary or not padded_plainly or matrix is None or max(height, width * channels) >= 2**16:
         return None
 
     taps, along, across = matrix.codes.reshape(-1, 3, 3), channels, width * channels

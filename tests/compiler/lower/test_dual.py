@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 import pytest
 
+from crumbc.compiler.errors import InputError
 from crumbc.compiler.lower import lower
 from crumbc.compiler.lower.program import Symbol, walk
 from tests.support.differential import check, check_program
@@ -131,3 +132,10 @@ def test_the_worst_case_build_gives_the_same_bytes_and_bounds_the_time(make):
         for flags in ((), ("-DCRUMB_WORST_CASE",))
     )
     assert (usual.max(0) <= 1.02 * worst.min(0)).all()
+
+
+def test_a_layer_too_large_for_the_runtime_is_refused():
+    net = ConvNet(seed=5)
+    net.conv(net.input((70001,)), Layer(1))
+    with pytest.raises(InputError, match=r"70,001 rows, columns or channels, and the limit is 65,535"):
+        lower(net.graph(), "dual")
