@@ -4,8 +4,8 @@
     python -m benchmarks.accuracy default    the search, with no bits given
     python -m benchmarks.accuracy max        --effort max, three seeds; over an hour of CPU time
 
-Runs at --effort max are kept in build/accuracy/, so the command carries on where it was stopped. Name models
-or widths after `max` to run only those; the table is written once every run is there.
+Runs at --effort max are kept in build/accuracy/, so the command carries on where it was stopped. After
+`max`, a model, a width or a seed (`kws 2.5 seed0`) runs only those. The table lists the runs that are there.
 """
 
 import json
@@ -57,16 +57,16 @@ def most_effort(*only):
     KEPT.mkdir(parents=True, exist_ok=True)
     paths = {key: KEPT / "{1}-{2}-{0}.json".format(*key) for key in product(SEEDS, DISTILLED, WIDTHS)}
     for (seed, name, bits), path in paths.items():
-        if not path.exists() and set(only) <= {name, str(bits)}:
+        if not path.exists() and set(only) <= {name, str(bits), f"seed{seed}"}:
             path.write_text(json.dumps(run(name, bits=bits, effort="max", seed=seed)))
             print(path.stem, path.read_text(), flush=True)
-    if not all(path.exists() for path in paths.values()):
+    runs = {key: json.loads(path.read_text()) for key, path in paths.items() if path.exists()}
+    if not all((SEEDS[0], name, bits) in runs for name, bits in product(DISTILLED, WIDTHS)):
         return
-    runs = {key: json.loads(path.read_text()) for key, path in paths.items()}
 
     def cell(name, bits):
-        scores = [runs[seed, name, bits]["ours"] for seed in SEEDS]
-        return f"{mean(scores):.1f} ({min(scores):.1f} to {max(scores):.1f})"
+        scores = [runs[seed, name, bits]["ours"] for seed in SEEDS if (seed, name, bits) in runs]
+        return f"{mean(scores):.2f} ({', '.join(f'{score:.1f}' for score in scores)})"
 
     rows = [
         [name, f"{runs[0, name, 2]['float']:.1f}", *(cell(name, bits) for bits in WIDTHS)]
