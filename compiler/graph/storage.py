@@ -67,7 +67,7 @@ def _dump(value: Any, arrays: list[Array]) -> Any:
         case dict():
             return {"dict": {key: _dump(item, arrays) for key, item in value.items()}}
     name = type(value).__name__
-    assert _classes().get(name) is type(value), f"a {name} cannot be stored"
+    assert dataclasses.is_dataclass(value) and name in _classes(), f"a {name} cannot be stored"
     fields = [field.name for field in dataclasses.fields(value) if field.init]
     return {name: {field: _dump(getattr(value, field), arrays) for field in fields}}
 

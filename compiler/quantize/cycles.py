@@ -25,4 +25,4 @@ def cycles_of(graph: FloatGraph, node: Node[Weighted], bits: int) -> float:
         per_mac, per_output = _CONVOLUTION[4]
     elif bits == 3 and fan_in <= _SHORT_ROW:
         per_mac, per_output = _SHORT_3_BIT
-    return macs * (per_mac + per_output / fan_in)
+    return float(macs * (per_mac + per_output / fan_in))
