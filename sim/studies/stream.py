@@ -116,7 +116,7 @@ def study_stream(
     plots: dict[str, Plot] = {"trade-off": partial(plot_trade_off, everything, rows, subject, limit)}
     float_confusion = scored.judge.assess(scored.judge.reference).confusion
     if picked and float_confusion:
-        matrices: Row = {"full stream": float_confusion, picked["stream"]: picked["confusion"]}
+        matrices: Row = {"full stream": float_confusion, str(picked["stream"]): picked["confusion"]}
         plots["confusion"] = partial(plot_confusion, matrices, scored.judge.data.class_names)
     facts = subject.facts() | {
         "test_float_score": tester.float_score if tester else None,

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import softposit
 from scipy.integrate import quad
 
 from crumbc.compiler.numerics.fixed_point import with_integer_levels
@@ -144,6 +143,7 @@ def test_the_posit_example():
 @pytest.mark.parametrize("bits", range(2, 9))
 def test_every_posit_matches_softposit(bits, es):
     """A posit keeps its value when zeros are appended, so SoftPosit's three types cover every width."""
+    softposit = pytest.importorskip("softposit")
     kind, width = [(softposit.posit8, 8), (softposit.posit16, 16), (softposit.posit32, 32)][es]
     for code in range(2**bits):
         reference, ours = kind(bits=code << (width - bits)), decode_posit(code, bits, es)
