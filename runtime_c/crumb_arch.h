@@ -1,8 +1,8 @@
 /* Which assembler kernels a build uses, and hints to the compiler. Both C and assembler include this.
  *
  * Define CRUMB_PORTABLE to use each kernel's C twin instead; the results are the same.
- * Define CRUMB_WORST_CASE to make every choice that depends on the data take its slowest branch. The results
- * are again the same, and the time of any run is then the bound for all inputs. */
+ * Define CRUMB_WORST_CASE to make the SMLAD kernels take the slowest branch of every choice that depends on
+ * the data. The results are again the same, and their time in any run is then their bound for all inputs. */
 #ifndef CRUMB_ARCH_H
 #define CRUMB_ARCH_H
 

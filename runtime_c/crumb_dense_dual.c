@@ -22,31 +22,31 @@ static CRUMB_NOINLINE uint32_t list_chunk(crumb_dense_run *run, uint32_t first, 
     crumb_row_quad *list = (crumb_row_quad *)run->job.inputs, *quad = list;
     uint32_t centre = layer->centre * 0x01010101u, halves = crumb_even_bytes(centre), load = 0, sum = 0;
     uint32_t quad_bytes = 2 * crumb_operand_bytes(layer->bits), last = (layer->inputs - 1u) / 4;
+    uint32_t place = first * quad_bytes, last_place = last * quad_bytes;
 
+    in += first;
     CRUMB_ROLLED
     do {
-        uint32_t word = in[first];
-        if (CRUMB_RARELY(first == last)) {
-            uint32_t spare = ~(~0u >> (0u - layer->inputs) % 4 * 8);
-            word ^= (word ^ centre) & spare;
-        } else if (CRUMB_SHORTCUTS && word == centre) {
+        uint32_t word = *in++;
+        if (CRUMB_RARELY(place == last_place))
+            word ^= (word ^ centre) & ~(~0u >> (0u - run->layer->inputs) % 4 * 8);
+        else if (CRUMB_SHORTCUTS && word == centre)
             continue;
-        }
         uint32_t more = crumb_add_distances(load, word, centre);
-        if (CRUMB_RARELY(more > limit || !most--))
+        if (CRUMB_RARELY(more > limit || quad == list + most))
             break;
         load = more;
         sum = crumb_add_distances(sum, word, 0);
-        quad->weights = first * quad_bytes;
+        quad->weights = place;
         quad->pair[0] = crumb_subtract_halves(crumb_even_bytes(word), halves);
         quad->pair[1] = crumb_subtract_halves(crumb_odd_bytes(word), halves);
         quad++;
-    } while (++first <= last);
+    } while ((place += quad_bytes) <= last_place);
     quad->weights = CRUMB_ROW_END;
     run->job.count = (uint32_t)(quad - list);
     *inputs = sum - 4 * run->job.count * layer->centre;
     run->job.start = (load - *inputs) / 2 * ((1u << layer->bits) - 1);
-    return first;
+    return place / quad_bytes;
 }
 
 /* Sums the products of the job's channels over the whole input. */

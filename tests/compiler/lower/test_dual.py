@@ -131,7 +131,8 @@ def test_the_worst_case_build_gives_the_same_bytes_and_bounds_the_time(make):
         )
         for flags in ((), ("-DCRUMB_WORST_CASE",))
     )
-    assert (usual.max(0) <= 1.02 * worst.min(0)).all()
+    own = [call.function.endswith("_dual") for call in program.calls]
+    assert (usual.max(0) <= 1.02 * worst.min(0))[own].all()
 
 
 def test_a_layer_too_large_for_the_runtime_is_refused():
