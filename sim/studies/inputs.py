@@ -225,7 +225,7 @@ def _plot_sheet(depths: _Depths, images: Array, figure: "Figure") -> None:
 
 
 def _plot_matrices(matrices: list[Row], depths: _Depths, figure: "Figure") -> None:
-    grid = panels(figure, len(matrices), len(depths.methods), (3.2, 3.2))
+    grid = panels(figure, len(matrices), len(depths.methods), (3.2, 3.4))
     for axes, it in zip(grid, matrices, strict=True):
         heat_map(axes, np.array(it["scores"]), list(map(str, depths.bits)))
         axes.set(
