@@ -3,6 +3,10 @@
 `crumb_NAME.h` declares a kernel's record and functions. Its code is in `crumb_NAME.c`, and its assembler in
 `crumb_NAME_arm.S` (Thumb-2), `crumb_NAME_thumb1.S` or `crumb_NAME_riscv.S`. A file that includes a header
 gets that header's code.
+
+`dual/`, `lut/`, `small/` and `vector/` are the families of convolution kernels, `layers/` has the other
+operators, `encoders/` those of images and streams, and `common/` what they share. An emitted folder is flat,
+so names are unique across them and includes have no paths.
 """
 
 import re
@@ -16,7 +20,10 @@ _CODE_SUFFIXES = (".c", "_arm.S", "_thumb1.S", "_riscv.S")
 @cache
 def sources() -> dict[str, str]:
     """The text of every runtime file, by name."""
-    entries = sorted(files(__name__).iterdir(), key=lambda entry: entry.name)
+    folders = (folder for folder in files(__name__).iterdir() if folder.is_dir())
+    entries = sorted(
+        (entry for folder in folders for entry in folder.iterdir()), key=lambda entry: entry.name
+    )
     return {entry.name: entry.read_text("utf-8") for entry in entries if entry.name.startswith("crumb_")}
 
 

@@ -1,4 +1,4 @@
-"""Weights as streams of SMLAD operands. runtime_c/crumb_lanes.h describes the formats."""
+"""Weights as streams of SMLAD operands. runtime_c/dual/crumb_lanes.h describes the formats."""
 
 from dataclasses import dataclass, replace
 
