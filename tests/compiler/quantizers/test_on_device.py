@@ -23,7 +23,9 @@ def layer_for_each_width(name, rounding):
     rules = {}
     for bits in quantizer_of(QuantizerSettings(quantizer=name)).widths:
         levels = (
-            {"codebook": np.geomspace(1, 9, 2**bits).tolist()} if name == "codebook" and bits <= 8 else {}
+            {"codebook": (np.geomspace(1, 9, 2**bits) - 4).tolist()}
+            if name == "codebook" and bits <= 8
+            else {}
         )
         rules[f"b{bits}"] = {"quantizer": name, "bits": bits, **levels}
     rules = {layer: rule for layer, rule in rules.items() if rule["bits"] <= 8}
@@ -45,7 +47,7 @@ def test_threshold_codes_reach_the_device_unchanged(name):
     expected = evaluate(quantized.coded, DATA.inputs, graph.outputs.values())
     for layer, values in found.items():
         encoding = graph.encodings[layer]
-        assert sqnr(np.clip(expected[layer], *encoding.range), encoding.decode(values)) > 28, layer
+        assert sqnr(np.clip(expected[layer], *encoding.range), encoding.decode(values)) > 30, layer
 
     program = check(graph, "lut", inputs={"x": stored["x"][:4]})
     for layer in graph.outputs:
