@@ -33,6 +33,8 @@ def with_integer_levels(coded: CodedWeights, unit: float | None = None) -> Coded
         middle = (levels[0] + levels[-1]) / 2
         centred = replace(coded, levels=levels - middle, offset=coded.offset + coded.scale * middle)
         return with_integer_levels(centred, unit)
+    if unit and np.ptp(coded.scale):  # levels and scales share the bits, so both are rounded about equally
+        finest = int(np.clip(np.sqrt(2 * np.median(coded.scale) * top / unit), 31, finest))
     gain = (exact[0] + 1 if len(exact) else finest) / top
     if unit and not len(exact) and (units := coded.scale.max() / unit) > gain / 2:
         gain = units / np.ceil(units / gain)

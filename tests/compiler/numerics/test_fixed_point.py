@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from crumbc.compiler.numerics.encoding import Encoding
 from crumbc.compiler.numerics.fixed_point import FixedPoint, with_integer_levels
 from crumbc.compiler.numerics.weights import CodedWeights, even_levels
+from tests.support.float_graphs import sqnr
 
 
 def random_codes(rng, bits, levels, size, fan_in=40):
@@ -67,3 +68,9 @@ def test_scales_on_the_grid_convert_exactly_at_the_fast_shift():
     matrix, _ = arithmetic.convert(snapped, np.zeros(6))
     assert matrix.shift == 12
     np.testing.assert_allclose(matrix.values() * 0.05 / 0.02 / 4096, snapped.values(), atol=1e-12)
+
+
+def test_a_wide_uneven_codebook_shares_the_bits_with_its_scales():
+    coded = random_codes(np.random.default_rng(0), 8, np.geomspace(1, 9, 256), 0.02, fan_in=2000)
+    matrix, _ = FixedPoint(Encoding(1), Encoding(1)).convert(coded, np.zeros(6))
+    assert sqnr(coded.values(), matrix.values() / 2**matrix.shift) > 36  # 15 with the finest levels

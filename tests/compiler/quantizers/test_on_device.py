@@ -23,9 +23,7 @@ def layer_for_each_width(name, rounding):
     rules = {}
     for bits in quantizer_of(QuantizerSettings(quantizer=name)).widths:
         levels = (
-            {"codebook": (np.geomspace(1, 9, 2**bits) - 4).tolist()}
-            if name == "codebook" and bits <= 8
-            else {}
+            {"codebook": np.geomspace(1, 9, 2**bits).tolist()} if name == "codebook" and bits <= 8 else {}
         )
         rules[f"b{bits}"] = {"quantizer": name, "bits": bits, **levels}
     rules = {layer: rule for layer, rule in rules.items() if rule["bits"] <= 8}
