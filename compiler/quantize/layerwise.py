@@ -18,6 +18,7 @@ from crumbc.compiler.quantize.calibration import Calibration
 from crumbc.compiler.quantize.codebooks import by_named_quantizers, fitted, rounded_to_nearest
 from crumbc.compiler.quantize.regression import Objective, group_objective, regress, sample_patches
 from crumbc.compiler.quantize.rounding import round_compensated
+from crumbc.compiler.quantize.samples import spatial_axes
 from crumbc.compiler.quantize.sharing import weight_groups
 from crumbc.compiler.spec import Rule
 
@@ -88,9 +89,7 @@ class _Walk:
     ) -> tuple[CodedWeights, Array]:
         rule = self.rules[name]
         bits = int(rule.bits or 8)
-        # With no data, a named quantizer rounds as it was published.
-        as_published = rule.rounding is None and self.calibration.is_synthetic and not rule.is_auto
-        if rule.rounding == "thresholds" or as_published:
+        if not self._compensates(rule):
             if not rule.is_auto:
                 return self.named[name].weights, self.named[name].bias
             start = fitted(op.rows, bits)
@@ -112,9 +111,18 @@ class _Walk:
             self.fits[name] = Fit(latent, objective.mean_input, unit)
         return coded, objective.bias_for(coded.values())
 
+    def _compensates(self, rule: Rule) -> bool:
+        if rule.rounding or not self.calibration.is_synthetic:
+            return rule.rounding != "thresholds"
+        # Made-up pictures are lifelike enough to help at any width. Made-up signals would harm 8 bits.
+        are_pictures = all(len(spatial_axes(shape)) == 2 for shape in self.graph.inputs.values())
+        return rule.is_auto and (are_pictures or rule.bits != 8)
+
     def _objective(self, name: str, op: Weighted, clean: list[Array], noisy: list[Array]) -> Objective:
         group = self.groups[name]
         if len(group) == 1:
+            # Made-up inputs saturate layers as real ones would not, and weights must not bend to undo that.
+            clean = noisy if self.calibration.is_synthetic else clean
             return regress(op, *sample_patches(op, clean, noisy, self.rng))
         inputs = self.calibration.samples.take(slice(_SHARED_SAMPLES)).clean
         tensors = evaluate(self.graph, inputs, {tensor for node in group for tensor in node.inputs})

@@ -21,15 +21,14 @@ def synthesize(shape: Shape, span: Range, count: int, rng: np.random.Generator) 
         pattern = _coloured_noise(shape, axes, rng)
         if is_image and index % 4:
             pattern = _shapes(shape, axes, rng) + rng.uniform(0, 0.4) * pattern
-        contrast = np.exp(rng.uniform(np.log(0.2 if is_image else 0.03), np.log(0.8)))
+        contrast = np.exp(rng.uniform(*np.log((0.2, 0.8) if is_image else (0.03, 0.6))))
         samples[index] = rest + contrast * pattern * np.where(pattern < 0, rest - low, high - rest)
     return np.clip(samples, low, high)
 
 
 def _coloured_noise(shape: Shape, axes: list[int], rng: np.random.Generator) -> Array:
     noise = rng.standard_normal(shape)
-    if not axes:
-        return noise
+    axes = axes or [len(shape) - 1]  # plain features, too, often rise and fall together
     along = [size if axis in axes else 1 for axis, size in enumerate(shape)]
     if prod(along) * 4 >= prod(shape):  # a few channels, such as colours, move together
         noise = noise * rng.uniform(0.1, 1) + rng.standard_normal(along)

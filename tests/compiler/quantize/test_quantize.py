@@ -156,3 +156,12 @@ def test_a_layer_of_equal_weights_is_no_trouble(bits, weight):
     net = regressor()
     net.nodes[1].op.weights[...] = weight
     assert fidelity(net.graph(), quantized(net.graph(), net.data(200), bits=bits), net.data(50)) > 15
+
+
+def test_made_up_inputs_do_not_bend_the_weights_of_a_quantized_file():
+    """Real inputs fill a small part of this input range, so made-up ones saturate the hidden layers."""
+    net = regressor()
+    data = net.data(200)
+    ranges = quantized(net.graph(), data).integer.encodings | {"x": Encoding(0.3, 128)}
+    result = quantized(replace(net.graph(), encodings=ranges), None, bits=4)
+    assert sqnr(predict(net.graph(), data.inputs)["y"], predict(result.coded, data.inputs)["y"]) > 14
