@@ -63,7 +63,9 @@ class FixedPoint:
     def convert(self, coded: CodedWeights, bias: Array) -> tuple[IntMatrix, int]:
         """The integer matrix, and the factor of the residual."""
         fitting = []
-        for shift in self._shifts(with_integer_levels(coded)):
+        usual = self._shifts(with_integer_levels(coded))
+        between = [shift for shift in range(_LARGEST_SHIFT) if shift not in usual]  # a last resort
+        for shift in (*usual, *between):
             unit = self._unit(shift)
             whole = with_integer_levels(coded, unit)
             if matrix := self._at_shift(whole, bias, shift):
@@ -112,7 +114,7 @@ class FixedPoint:
         if self.residual:
             low, high = low + factor * self.residual.limits[0], high + factor * self.residual.limits[1]
         # Past these bounds a bias only saturates the output, whatever the input.
-        floor, ceiling = (limit << shift for limit in self.result.limits)
+        floor, ceiling = (self.result.limits[0] - 1) << shift, (self.result.limits[1] + 1) << shift
         total = _short_bias(np.clip(total, floor - high, ceiling - low), shift)
         limit = 2**31 if self.source.bits == 8 else 2**62
         fits = np.abs([total + low, total + high, total]).max() * headroom < limit
