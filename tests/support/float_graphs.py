@@ -57,7 +57,7 @@ class Net:
         return Dataset({"x": (noise + np.roll(noise, 1, -1) + np.roll(noise, 1, -2)) / 3 + common})
 
 
-def small_classifier(confidence=1):
+def small_classifier():
     net = Net((1, 8, 8, 4))
     net.conv(16, 3, clamp=RELU, name="stem")
     net.conv(16, 3, groups=16, clamp=RELU, name="spatial")
@@ -65,7 +65,6 @@ def small_classifier(confidence=1):
     net.add(Pool.over(net.shape, False))
     net.flatten()
     net.conv(6, dense=True, name="head")
-    net.nodes[-1].op.weights[...] *= confidence
     net.add(Softmax())
     return net
 

@@ -1,17 +1,25 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from crumbc.compiler.data import load_data
 from crumbc.compiler.graph import evaluate
 from crumbc.compiler.numerics.arrays import FUNCTIONS, NUMPY
 from crumbc.compiler.numerics.window import Window
 from crumbc.compiler.ops import Conv, Multiply, Normalize, Pool, PRelu, Rearrange, Recurrence, Resize
-from crumbc.compiler.quantize import Allocator, calibrate, distil, quantize
+from crumbc.compiler.pipeline import prepare
+from crumbc.compiler.quantize import Allocator, calibrate, distil
+from crumbc.compiler.quantize.integer import to_integer
+from crumbc.compiler.quantize.layerwise import quantize_layers
 from crumbc.compiler.quantize.samples import Samples
 from crumbc.compiler.spec import load_spec
-from tests.support.float_graphs import Net, small_classifier
+from tests.support.example import CALIB, MODEL, TEST
+from tests.support.float_graphs import Net, small_classifier, sqnr
 
 tf = pytest.importorskip("tensorflow")
 from crumbc.compiler.quantize.distil.arrays import TensorFlowArrays  # noqa: E402
+from crumbc.compiler.quantize.distil.training import train  # noqa: E402
 
 
 def every_kind_of_operator():
@@ -58,28 +66,33 @@ def test_every_function_has_a_twin(name):
     )
 
 
-def distilled(net, quantizer="auto"):
+def solved(graph, data, quantizer="auto"):
     spec = load_spec({"bits": 2, "effort": "max", "quantizer": quantizer})
-    calibration = calibrate(net.graph(), spec, net.data(600))
-    resolved = Allocator(calibration).resolve(spec, 2)
-    return quantize(calibration, resolved.with_options(effort="normal")), quantize(calibration, resolved)
+    calibration = calibrate(graph, spec, data)
+    return calibration, quantize_layers(calibration, Allocator(calibration).resolve(spec, 2).layers, 0)
 
 
 @pytest.mark.parametrize("quantizer", ["auto", "msptq"])
-def test_distillation_comes_closer_to_the_float_model_on_new_inputs(monkeypatch, quantizer):
-    monkeypatch.setattr(distil, "_MOST_STEPS", 1000)
-    net = small_classifier(confidence=8)
-    plain, better = distilled(net, quantizer)
-    before, after = distil.divergences(
-        net.graph(), [plain.coded, better.coded], Samples(net.data(500).inputs)
-    )
-    assert after < 0.9 * before
-    assert better.bits_per_weight == 2
+def test_training_brings_the_features_closer_on_new_inputs_and_keeps_the_codebooks(quantizer):
+    graph = prepare(MODEL)
+    calib, test = (load_data(path, graph, 1 / 255) for path in (CALIB, TEST))
+    # A start from a few samples leaves room for a short run to gain.
+    calibration, solution = solved(graph, calib.take(slice(2)), quantizer)
+    trained = train(replace(calibration, available=Samples(calib.inputs)), solution, steps=200, seed=0)
+    graphs = calibration.graph, solution.graph, trained
+    aim, before, after = (evaluate(it, test.inputs, ["hidden"])["hidden"] for it in graphs)
+    assert sqnr(aim, after) > sqnr(aim, before) + 1
+    matrix = to_integer(trained).writers["conv2"].op.matrix
+    assert matrix.codebook.tolist() == ([0, 1, 2, 3] if quantizer == "auto" else [-4, -1, 1, 4])
 
 
-def test_a_result_that_is_worse_is_dropped(monkeypatch):
-    monkeypatch.setattr(distil, "_MOST_STEPS", 200)
-    monkeypatch.setattr("crumbc.compiler.quantize.distil.training._CODE_RATE", 30)
-    plain, kept = distilled(small_classifier())
-    assert "dropped" in kept.notes[0]
-    np.testing.assert_array_equal(plain.coded.nodes[0].op.weights, kept.coded.nodes[0].op.weights)
+@pytest.mark.parametrize("is_better", [True, False])
+def test_a_result_is_kept_only_if_it_is_better_on_held_out_samples(monkeypatch, is_better):
+    net = small_classifier()
+    calibration, solution = solved(net.graph(), net.data(300))
+    head = net.graph().writers["head"].op
+    result = net.graph().with_ops({"head": head if is_better else replace(head, weights=-head.weights)})
+    monkeypatch.setattr("crumbc.compiler.quantize.distil.training.train", lambda *_: result)
+    kept, note = distil.improve(calibration, solution, 0)
+    assert kept is (result if is_better else solution.graph)
+    assert ("dropped" in note) != is_better
