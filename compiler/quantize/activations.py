@@ -46,15 +46,20 @@ class Activations:
     def choose(self, node: Node[Op], squared_error: float = np.inf) -> Encoding:
         inputs, span = [self.encodings[name] for name in node.inputs], self._ranges[node.name]
         encoding = node.op.encoding(inputs, span, 8)
-        graph = self._calibration.graph
-        reader, is_long = graph.sole_reader(node.name), graph.shapes[node.name][-1:] > (255,)
-        blurs_odds = reader and isinstance(reader.op, Softmax) and encoding.scale > _COARSEST_LOGIT
-        blurs_output = encoding.scale**2 / 12 > _NOTICEABLE * squared_error
-        # With that many classes, an even share of the probability would round to nothing.
-        blurs_output |= is_long and isinstance(node.op, Softmax) and self._widths[node.name] > _Width.NARROW
-        if self._widths[node.name] == _Width.WIDE or blurs_odds or blurs_output:
+        if self._needs_16_bits(node, encoding.scale, squared_error):
             encoding = node.op.encoding(inputs, span, 16)
         return self._keep(node.name, encoding)
+
+    def _needs_16_bits(self, node: Node[Op], narrow_step: float, squared_error: float) -> bool:
+        graph, width = self._calibration.graph, self._widths[node.name]
+        reader = graph.sole_reader(node.name)
+        if reader and isinstance(reader.op, Softmax):
+            return narrow_step > _COARSEST_LOGIT
+        if width != _Width.WIDE_IF_IT_MATTERS:
+            return width == _Width.WIDE
+        if isinstance(node.op, Softmax):  # with more classes, an even share would round to nothing
+            return graph.shapes[node.name][-1] > 255
+        return narrow_step**2 / 12 > _NOTICEABLE * squared_error
 
     def _keep(self, name: str, encoding: Encoding) -> Encoding:
         median, spread = self._calibration.centres[name]
