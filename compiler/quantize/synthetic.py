@@ -9,6 +9,8 @@ from crumbc.compiler.numerics.encoding import Range
 from crumbc.compiler.numerics.window import Shape
 from crumbc.compiler.quantize.samples import spatial_axes
 
+_FEWEST_FEATURES = 16  # that can be given a spectrum
+
 
 def synthesize(shape: Shape, span: Range, count: int, rng: np.random.Generator) -> Array:
     """Samples within `span` at many contrasts: smooth and rough noise, and for images overlapping shapes."""
@@ -28,6 +30,8 @@ def synthesize(shape: Shape, span: Range, count: int, rng: np.random.Generator) 
 
 def _coloured_noise(shape: Shape, axes: list[int], rng: np.random.Generator) -> Array:
     noise = rng.standard_normal(shape)
+    if not axes and shape[-1:] < (_FEWEST_FEATURES,):
+        return noise
     axes = axes or [len(shape) - 1]  # plain features, too, often rise and fall together
     along = [size if axis in axes else 1 for axis, size in enumerate(shape)]
     if prod(along) * 4 >= prod(shape):  # a few channels, such as colours, move together

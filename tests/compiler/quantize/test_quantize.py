@@ -10,6 +10,7 @@ from crumbc.compiler.numerics.encoding import Encoding
 from crumbc.compiler.ops import Add, Map
 from crumbc.compiler.ops.expression import X, call
 from crumbc.compiler.quantize import Allocator, calibrate, quantize
+from crumbc.compiler.quantize.synthetic import synthesize
 from crumbc.compiler.spec import load_spec
 from tests.support.float_graphs import RELU, Net, small_classifier, sqnr
 
@@ -165,3 +166,12 @@ def test_made_up_inputs_do_not_bend_the_weights_of_a_quantized_file():
     ranges = quantized(net.graph(), data).integer.encodings | {"x": Encoding(0.3, 128)}
     result = quantized(replace(net.graph(), encodings=ranges), None, bits=4)
     assert sqnr(predict(net.graph(), data.inputs)["y"], predict(result.coded, data.inputs)["y"]) > 14
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("shape", [(1,), (1, 1), (1, 40), (1, 30, 2), (1, 20, 20, 3), (1, 3, 20, 20)])
+def test_made_up_inputs_spread_over_their_range(shape):
+    samples = synthesize(shape, (-1, 3), 200, np.random.default_rng(0))
+    assert -1 <= samples.min() < -0.3
+    assert 1 < samples.max() <= 3
+    assert len(np.unique(samples)) > 150
