@@ -13,6 +13,7 @@ from crumbc.compiler.graph.execute import Tensors, float_batches
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.numerics.encoding import Range
 from crumbc.compiler.quantize.activity import sort_by_activity
+from crumbc.compiler.quantize.repeatable import one_blas_thread
 from crumbc.compiler.quantize.samples import Samples, augment
 from crumbc.compiler.quantize.synthetic import synthesize
 from crumbc.compiler.spec import Spec
@@ -42,6 +43,7 @@ class Calibration:
     is_synthetic: bool
 
 
+@one_blas_thread()
 def calibrate(
     graph: FloatGraph, spec: Spec, data: Dataset | None, degraded: Tensors | None = None
 ) -> Calibration:

@@ -17,6 +17,7 @@ from crumbc.compiler.quantize.activations import Activations
 from crumbc.compiler.quantize.calibration import Calibration
 from crumbc.compiler.quantize.codebooks import by_named_quantizers, fitted, rounded_to_nearest
 from crumbc.compiler.quantize.regression import Objective, group_objective, regress, sample_patches
+from crumbc.compiler.quantize.repeatable import one_blas_thread
 from crumbc.compiler.quantize.rounding import round_compensated
 from crumbc.compiler.quantize.samples import spatial_axes
 from crumbc.compiler.quantize.sharing import weight_groups
@@ -40,6 +41,7 @@ class Solution:
     """Of the layers whose scales were free. Distillation carries on from these."""
 
 
+@one_blas_thread()
 def quantize_layers(calibration: Calibration, rules: dict[str, Rule], seed: int) -> Solution:
     return _Walk(calibration, rules, np.random.default_rng(seed)).run()
 

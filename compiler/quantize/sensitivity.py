@@ -11,6 +11,7 @@ from crumbc.compiler.progress import track
 from crumbc.compiler.quantize.calibration import Calibration
 from crumbc.compiler.quantize.codebooks import fitted
 from crumbc.compiler.quantize.regression import group_objective
+from crumbc.compiler.quantize.repeatable import one_blas_thread
 from crumbc.compiler.quantize.rounding import round_compensated
 from crumbc.compiler.quantize.sharing import weight_groups
 
@@ -29,6 +30,7 @@ def logits_of(graph: FloatGraph) -> dict[str, bool]:
     return found
 
 
+@one_blas_thread()
 def measure_sensitivity(calibration: Calibration) -> dict[str, dict[int, float]]:
     """For each layer and each width, the outputs' squared error relative to their variance.
 
