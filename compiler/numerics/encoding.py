@@ -9,7 +9,7 @@ from crumbc.compiler.numerics.arrays import Array
 Range = tuple[float, float]
 UNBOUNDED: Range = (-np.inf, np.inf)
 
-_SMALLEST_SPAN = 1e-30  # keeps the scale of an all-zero tensor a normal float32
+_SMALLEST_SPAN = 1e-33  # keeps the scale of an all-zero tensor a normal float32
 
 
 @dataclass(frozen=True)

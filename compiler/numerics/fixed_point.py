@@ -50,6 +50,27 @@ class FixedPoint:
     residual: Encoding | None = None
     depthwise: bool = False
 
+    def reach(self, rows: Array) -> Array:
+        """For each channel, the most that any input can add to or take from its bias."""
+        widest = self.source.scale * 2**self.source.bits
+        residual = self.residual.scale * 2**self.residual.bits if self.residual else 0
+        return np.asarray(np.abs(rows).sum(1, dtype=np.float64) * widest + residual)
+
+    def shortfall(self, rows: Array) -> float:
+        """How many times coarser the result must be for these weights to fit, with room to round them."""
+        step = float(np.abs(rows).max()) * self.source.scale / 2 ** (9 if self.depthwise else 12)
+        total = self.reach(rows).max() / 2 ** (28 if self.source.bits == 8 else 36)
+        return float(max(step, total) / self.result.scale)
+
+    def is_inert(self, rows: Array) -> bool:
+        """Whether no input could move the result noticeably through these weights."""
+        return bool(replace(self, residual=None).reach(rows).max() < _TOLERANCE * self.result.scale)
+
+    def tamed(self, rows: Array, bias: Array) -> Array:
+        """The bias, cut down where it saturates the result several times over."""
+        bound = 4 * (self.reach(rows) + np.ptp(self.result.range))
+        return np.asarray(np.clip(bias, -bound, bound), bias.dtype)
+
     def unit(self, coded: CodedWeights, bias: Array) -> float:
         """The grid for scales and offsets. Codes chosen for values on it lose nothing to `convert`."""
         coded, fitting = with_integer_levels(coded), []

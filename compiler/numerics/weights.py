@@ -6,6 +6,7 @@ import numpy as np
 
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.numerics.encoding import Encoding
+from crumbc.compiler.numerics.window import Shape
 
 
 def even_levels(bits: int) -> Array:
@@ -28,6 +29,11 @@ class CodedWeights:
         scale = np.maximum(np.abs(rows).max(1).astype(np.float64), 1e-300) / 127
         codes = (np.rint(rows / scale[:, None]) + 128).astype(np.uint8)
         return CodedWeights(8, codes, even_levels(8), scale, np.zeros_like(scale))
+
+    @staticmethod
+    def zeros(bits: int, shape: Shape) -> "CodedWeights":
+        nothing = np.zeros(shape[0])
+        return CodedWeights(bits, np.zeros(shape, np.uint8), even_levels(bits), nothing, nothing)
 
     def values(self) -> Array:
         return np.asarray(self.levels[self.codes] * self.scale[:, None] + self.offset[:, None])

@@ -68,7 +68,12 @@ class Conv(Weighted):
         return by_group.transpose(2, 0, 1, 3).reshape(self.groups, len(by_group), -1)
 
     def encoding(self, inputs: Sequence[Encoding], observed: Range, bits: int) -> Encoding:
-        return Encoding.covering(observed, bits, self.clamp)
+        encoding = Encoding.covering(observed, bits, self.clamp)
+        # An output that calibration found silent would get steps far finer than its inputs' rounding.
+        if (factor := self.fixed_point(inputs, encoding).shortfall(self.rows)) <= 1:
+            return encoding
+        low, high = encoding.range
+        return Encoding.covering((low * factor, high * factor), bits, self.clamp)
 
     def fixed_point(self, inputs: Sequence[Encoding], output: Encoding) -> FixedPoint:
         return FixedPoint(inputs[0], output, inputs[1] if len(inputs) > 1 else None, self.is_depthwise)

@@ -19,7 +19,8 @@ def fitted(rows: Array, bits: int, codebook: Array | None = None) -> CodedWeight
     if codebook is None and bits == 8:
         return CodedWeights.nearest_8_bit(rows)
     levels = even_levels(bits) if codebook is None else codebook
-    scale, offset = (part.astype(np.float64) for part in fit_levels(rows, Levels(levels)))
+    size = 2.0 ** np.frexp(float(np.abs(rows).max()))[1]  # the fit is in float32, and wants weights near 1
+    scale, offset = (part.astype(np.float64) * size for part in fit_levels(rows / size, Levels(levels)))
     return rounded_to_nearest(rows, CodedWeights(bits, np.empty(0), levels, scale, offset))
 
 

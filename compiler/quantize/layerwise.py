@@ -11,7 +11,7 @@ from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.numerics.encoding import Encoding
 from crumbc.compiler.numerics.fixed_point import FixedPoint, with_integer_levels
 from crumbc.compiler.numerics.weights import CodedWeights
-from crumbc.compiler.ops import Op, Weighted
+from crumbc.compiler.ops import Conv, Op, Weighted
 from crumbc.compiler.progress import track
 from crumbc.compiler.quantize.activations import Activations
 from crumbc.compiler.quantize.calibration import Calibration
@@ -91,6 +91,11 @@ class _Walk:
     ) -> tuple[CodedWeights, Array]:
         rule = self.rules[name]
         bits = int(rule.bits or 8)
+        is_alone = len(self.groups[name]) == 1
+        if not op.weights.any() or (is_alone and arithmetic.is_inert(op.rows)):
+            return CodedWeights.zeros(bits, op.rows.shape), op.bias
+        if is_alone and isinstance(op, Conv):  # a vast bias would drown the regression's float32 sums
+            op = replace(op, bias=arithmetic.tamed(op.rows, op.bias))
         if not self._compensates(rule):
             if not rule.is_auto:
                 return self.named[name].weights, self.named[name].bias

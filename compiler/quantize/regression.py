@@ -70,7 +70,7 @@ def regress(op: Weighted, patches: Array, outputs: Array) -> Objective:
     mean_input, mean_output = (x.mean(1, dtype=np.float64) for x in (patches, outputs))
     unexplained = outputs - patches @ trained.transpose(0, 2, 1)
     centred = patches - mean_input[:, None].astype(np.float32)
-    size = np.maximum(np.abs(centred).max((1, 2), keepdims=True), 1e-30)  # keeps squares inside float32
+    size = np.maximum(np.abs(centred).max((1, 2), keepdims=True), 1e-37)  # keeps squares inside float32
     centred /= size
 
     order = np.argsort(-np.einsum("gpi,gpi->gi", centred, centred), kind="stable")
