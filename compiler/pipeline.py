@@ -1,13 +1,15 @@
 """The whole compiler, a step a line."""
 
+from collections.abc import Mapping
 from typing import Any
 
-from crumbc.compiler.data import DataSource, load_data
+from crumbc.compiler.data import Dataset, DataSource, load_data
 from crumbc.compiler.emit import Code, emit
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.graph import FloatGraph, IntGraph
 from crumbc.compiler.importers import check_against_source, import_model
 from crumbc.compiler.memory import fit_memory
+from crumbc.compiler.numerics.series import Series
 from crumbc.compiler.quantize import Allocator, Quantized, calibrate, quantize
 from crumbc.compiler.simplify import simplify
 from crumbc.compiler.spec import Spec, SpecSource, load_spec
@@ -26,22 +28,27 @@ def compile_model(
         raise InputError("a spec with [input] needs the image encoder, which is C: use crumbc.sim.compile")
     graph, _ = prepare_checked(model, spec)
     data = None if calib is None else load_data(calib, graph, spec.input_scale)
-    calibration = calibrate(graph, spec, data)
-    resolved = Allocator(calibration).resolve(spec, spec.ceiling)
-    quantized = quantize(calibration, resolved)
+    quantized = quantize_graph(graph, spec, data)
     return quantized, generate(quantized.integer, family, name)
 
 
 def prepare(model: Any, spec: Spec | None = None) -> FloatGraph:
-    imported = import_model(model, spec.input_shape if spec else None)
-    return simplify(imported)
+    return simplify(import_model(model, spec.input_shape if spec else None))
 
 
 def prepare_checked(model: Any, spec: Spec) -> tuple[FloatGraph, str | None]:
     """Also compares the import with the format's own interpreter, and says how that went."""
     imported = import_model(model, spec.input_shape)
-    note = check_against_source(model, imported)
-    return simplify(imported), note
+    return simplify(imported), check_against_source(model, imported)
+
+
+def quantize_graph(
+    graph: FloatGraph, spec: Spec, data: Dataset | None, degraded: Mapping[str, Series] | None = None
+) -> Quantized:
+    """`degraded` has the data as the device will see it, which the weights are then fitted to."""
+    calibration = calibrate(graph, spec, data, degraded)
+    resolved = Allocator(calibration).resolve(spec, spec.ceiling)
+    return quantize(calibration, resolved)
 
 
 def generate(graph: IntGraph, family: str, name: str, arena_budget: int | None = None) -> Code:

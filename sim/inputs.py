@@ -7,15 +7,16 @@ from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.ops.unpack import packing_of
 
 
-def stored_inputs(graph: IntGraph, inputs: Mapping[str, Array]) -> dict[str, Array]:
+def stored_input(graph: IntGraph, name: str, real: Array) -> Array:
     if packing := packing_of(node.op for node in graph.nodes):
         from crumbc.sim.images import encode_images  # it builds C, which needs this module
 
-        return {
-            name: encode_images(packing, inputs[name]).reshape(-1, *shape)
-            for name, shape in graph.inputs.items()
-        }
-    return {name: graph.encodings[name].encode(inputs[name]) for name in graph.inputs}
+        return encode_images(packing, real).reshape(-1, *graph.inputs[name])
+    return graph.encodings[name].encode(real)
+
+
+def stored_inputs(graph: IntGraph, inputs: Mapping[str, Array]) -> dict[str, Array]:
+    return {name: stored_input(graph, name, inputs[name]) for name in graph.inputs}
 
 
 def real_outputs(graph: IntGraph, stored: Mapping[str, Array]) -> dict[str, Array]:

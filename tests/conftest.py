@@ -14,3 +14,17 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI"):
         report.outcome = "failed"
     return report
+
+
+SEEDED = {"network": 25}
+"""The fixtures that number random cases, and how many of each run by default."""
+
+
+def pytest_addoption(parser):
+    for name, count in SEEDED.items():
+        parser.addoption(f"--{name}s", default=str(count), help=f"the random {name}s: COUNT or FIRST:STOP")
+
+
+def pytest_generate_tests(metafunc):
+    for name in SEEDED.keys() & set(metafunc.fixturenames):
+        metafunc.parametrize(name, range(*map(int, metafunc.config.getoption(f"{name}s").split(":"))))

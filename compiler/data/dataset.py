@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass, replace
 
-from crumbc.compiler.errors import InputError
+from crumbc.compiler.data.spool import whole
 from crumbc.compiler.numerics.arrays import Array
-
-MAX_VALUES = 500_000_000  # 2 GB as float32
+from crumbc.compiler.numerics.series import Series, count_of
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    inputs: dict[str, Array]
+    inputs: dict[str, Series]
     """By the graph's input names: finite float32, scaled, as [sample] and then the input's shape."""
     labels: Array | None = None
     """Class numbers, int64."""
@@ -21,7 +20,7 @@ class Dataset:
     """What messages call it."""
 
     def __len__(self) -> int:
-        return len(next(iter(self.inputs.values())))
+        return count_of(self.inputs)
 
     def take(self, which: Array | slice) -> "Dataset":
         return replace(
@@ -31,10 +30,5 @@ class Dataset:
             groups=None if self.groups is None else self.groups[which],
         )
 
-
-def check_size(values: int, source: str) -> None:
-    if values > MAX_VALUES:
-        raise InputError(
-            f"{source} holds {values:,} values and the limit is {MAX_VALUES:,}. Use fewer samples: "
-            "a thousand are enough to calibrate."
-        )
+    def in_memory(self) -> dict[str, Array]:
+        return {name: whole(values, self.source) for name, values in self.inputs.items()}

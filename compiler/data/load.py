@@ -8,12 +8,14 @@ from typing import TypeAlias
 
 import numpy as np
 
-from crumbc.compiler.data.dataset import Dataset, check_size
+from crumbc.compiler.data.dataset import Dataset
 from crumbc.compiler.data.labels import LABEL_NAMES, class_labels, one_for_each
 from crumbc.compiler.data.numpy_files import read_numpy
-from crumbc.compiler.errors import InputError
+from crumbc.compiler.data.spool import whole
+from crumbc.compiler.errors import InputError, is_disk_full
 from crumbc.compiler.graph import Graph
 from crumbc.compiler.numerics.arrays import Array
+from crumbc.compiler.numerics.series import Mapped, Series, batches
 from crumbc.compiler.numerics.window import Shape
 from crumbc.compiler.ops import Operator
 
@@ -58,10 +60,11 @@ def load_samples(
     if others:
         counts = ", ".join(f"{key!r} has {len(values)}" for key, values in inputs.items())
         raise InputError(f"{name}: every input needs the same number of samples, but {counts}")
-    labels, class_names = class_labels(
-        _take(arrays, LABEL_NAMES), _take(arrays, _CLASS_NAMES), count, classes, name
+    given, names, groups = (
+        None if (found := _take(arrays, keys)) is None else whole(found, name)
+        for keys in (LABEL_NAMES, _CLASS_NAMES, _GROUP_NAMES)
     )
-    groups = _take(arrays, _GROUP_NAMES)
+    labels, class_names = class_labels(given, names, count, classes, name)
     if groups is not None:
         groups = np.unique(one_for_each(groups, count, f"{name}: the groups"), return_inverse=True)[1]
     return Dataset(inputs, labels, groups, class_names, name)
@@ -73,18 +76,18 @@ def read_samples(source: DataSource) -> tuple[Array, str]:
     values = _take_inputs(arrays, ["x"], name)["x"]
     _check_numbers(values, name)
     _check_finite(values, name)
-    return values, name
+    return whole(values, name), name
 
 
 def _arrays_of(
     source: DataSource, shapes: Mapping[str, Shape] | None, classes: int | None
-) -> tuple[dict[str, Array], str]:
+) -> tuple[dict[str, Series], str]:
     if isinstance(source, str | os.PathLike):
         return _read(Path(source), shapes, classes), os.fspath(source)
     return _named(source), "the data"
 
 
-def _read(path: Path, shapes: Mapping[str, Shape] | None, classes: int | None) -> dict[str, Array]:
+def _read(path: Path, shapes: Mapping[str, Shape] | None, classes: int | None) -> dict[str, Series]:
     suffix = path.suffix.lower()
     try:
         if path.is_dir():
@@ -99,6 +102,8 @@ def _read(path: Path, shapes: Mapping[str, Shape] | None, classes: int | None) -
         if suffix in (".npz", ".npy") or not path.exists():
             return read_numpy(path)
     except OSError as error:
+        if is_disk_full(error):
+            raise
         raise InputError(f"{error.filename or path} cannot be read: {error.strerror or error}") from error
     raise InputError(
         f"{path} is not a kind of data that can be read: use .npz, .npy, .csv or a folder of images"
@@ -113,18 +118,18 @@ def _only_shape(path: Path, shapes: Mapping[str, Shape] | None) -> Shape | None:
     return next(iter(shapes.values())) if shapes else None
 
 
-def _named(source: object) -> dict[str, Array]:
+def _named(source: object) -> dict[str, Series]:
     inputs, labels = source if isinstance(source, tuple) and len(source) == 2 else (source, None)
     named = dict(inputs) if isinstance(inputs, Mapping) else {"x": inputs}
     if labels is not None:
         named["y"] = labels
     try:
-        return {str(key): np.asarray(values) for key, values in named.items()}
+        return {str(key): np.atleast_1d(np.asarray(values)) for key, values in named.items()}
     except ValueError as error:
         raise InputError("the data's samples differ in shape: give one array, samples first") from error
 
 
-def _take(arrays: dict[str, Array], names: tuple[str, ...]) -> Array | None:
+def _take(arrays: dict[str, Series], names: tuple[str, ...]) -> Series | None:
     """Removes the array with one of these names in any case, or the only one like `x_test`."""
     exact = [key for name in names for key in arrays if key.lower() == name]
     compound = [key for key in arrays if set(key.lower().split("_")) & set(names)]
@@ -132,7 +137,7 @@ def _take(arrays: dict[str, Array], names: tuple[str, ...]) -> Array | None:
     return arrays.pop(found[0]) if len(found) == 1 else None
 
 
-def _take_inputs(arrays: dict[str, Array], wanted: list[str], source: str) -> dict[str, Array]:
+def _take_inputs(arrays: dict[str, Series], wanted: list[str], source: str) -> dict[str, Series]:
     if all(name in arrays for name in wanted):
         return {name: arrays.pop(name) for name in wanted}
     held = f"it holds {_listed(arrays)}" if arrays else "it is empty"
@@ -149,35 +154,39 @@ def _take_inputs(arrays: dict[str, Array], wanted: list[str], source: str) -> di
     return {wanted[0]: values}
 
 
-def _samples(values: Array, shape: Shape, scale: float, what: str) -> Array:
+def _samples(values: Series, shape: Shape, scale: float, what: str) -> Series:
     _check_numbers(values, what)
     given, wanted = _squeezed(values.shape[1:]), _squeezed(shape)
     # A flat side has no order of axes to disagree about. Two other shapes of one size probably do.
     flat_match = prod(given) == prod(wanted) and min(len(given), len(wanted)) <= 1
-    if given != wanted and not flat_match and _squeezed(values.shape) != wanted:
+    is_lone_sample = given != wanted and not flat_match
+    if is_lone_sample and _squeezed(values.shape) != wanted:
         remedy = "Transpose them" if sorted(given) == sorted(wanted) else "The first axis must count samples"
         raise InputError(
             f"{what} takes samples of shape {shape}, and these have shape {values.shape[1:]}. {remedy}."
         )
-    with np.errstate(over="ignore"):
-        samples = np.multiply(values.reshape(-1, *shape), np.float32(scale), dtype=np.float32)
+
+    def scaled(batch: Array) -> Array:
+        with np.errstate(all="ignore"):
+            return np.multiply(batch.reshape(-1, *shape), np.float32(scale), dtype=np.float32)
+
+    samples = Mapped(values[:][None] if is_lone_sample else values, scaled)
     _check_finite(samples, what)
     return samples
 
 
-def _check_numbers(values: Array, what: str) -> None:
-    if values.dtype.kind not in "buif":
-        raise InputError(f"{what} must be real numbers, not {values.dtype}")
-    if values.size == 0 or values.ndim == 0:
+def _check_numbers(values: Series, what: str) -> None:
+    if (dtype := values[:0].dtype).kind not in "buif":
+        raise InputError(f"{what} must be real numbers, not {dtype}")
+    if not prod(values.shape):
         raise InputError(f"{what} has no samples")
-    check_size(values.size, what)
 
 
-def _check_finite(samples: Array, what: str) -> None:
-    finite = np.isfinite(samples).reshape(len(samples), -1).all(1)
+def _check_finite(samples: Series, what: str) -> None:
+    finite = np.concatenate([np.isfinite(it).reshape(len(it), -1).all(1) for it in batches(samples)])
     if not finite.all():
         first = int(finite.argmin())
-        fault = "a NaN" if np.isnan(samples[first]).any() else "an infinity"
+        fault = "a NaN" if np.isnan(samples[first : first + 1]).any() else "an infinity"
         raise InputError(
             f"{what} has {fault} in sample {first}, counting from 0. "
             f"Remove or repair the samples that are not finite ({np.count_nonzero(~finite)} in all)."

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from unicodedata import normalize
@@ -11,11 +12,14 @@ from unicodedata import normalize
 import numpy as np
 
 from crumbc.compiler.data.labels import LABEL_NAMES
+from crumbc.compiler.data.spool import Spool
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.numerics.arrays import Array
+from crumbc.compiler.numerics.series import Series
 
 MAX_BYTES = 200_000_000
 
+_LONGEST_LINE = 4_000_000
 _SEPARATORS = "\t;|, "  # a comma comes late, since it may be the decimal mark
 _INDEX_NAMES = ("", "#", "id", "index", "unnamed: 0")
 _PREVIEW_ROWS = 50
@@ -36,7 +40,7 @@ class _Layout:
     header: list[str] | None
 
 
-def read_table(path: Path, size: int | None, classes: int | None) -> dict[str, Array]:
+def read_table(path: Path, size: int | None, classes: int | None) -> dict[str, Series]:
     """`size` is the number of values in a sample, if known."""
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB for CSV. Save it as an .npz.")
@@ -50,7 +54,7 @@ def read_table(path: Path, size: int | None, classes: int | None) -> dict[str, A
 def _rows(path: Path, separator: str) -> Iterator[Row]:
     """The rows that hold anything, without the empty cells at their ends."""
     with path.open(encoding="utf-8-sig", newline="") as file:
-        lines = (line if line.isascii() else line.translate(_TYPOGRAPHY) for line in file)
+        lines = (_plain(path, line) for line in iter(partial(file.readline, _LONGEST_LINE), ""))
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         for row in reader:
             cells = [cell.strip() for cell in row]
@@ -58,6 +62,14 @@ def _rows(path: Path, separator: str) -> Iterator[Row]:
                 cells.pop()
             if cells:
                 yield reader.line_num, cells
+
+
+def _plain(path: Path, line: str) -> str:
+    if len(line) == _LONGEST_LINE:
+        raise InputError(
+            f"{path} has a line over the limit of {_LONGEST_LINE:,} letters. Save it as an .npz."
+        )
+    return line if line.isascii() else line.translate(_TYPOGRAPHY)
 
 
 def _numbers_in(cells: list[str]) -> int:
@@ -121,7 +133,7 @@ def _data_rows(path: Path, layout: _Layout) -> Iterator[Row]:
         yield line, cells
 
 
-def _split_columns(path: Path, layout: _Layout, size: int | None, classes: int | None) -> dict[str, Array]:
+def _split_columns(path: Path, layout: _Layout, size: int | None, classes: int | None) -> dict[str, Series]:
     names = layout.header or []
     label = next((index for index, name in enumerate(names) if name in LABEL_NAMES[1:]), None)
     columns = [index for index in range(layout.width) if index != label]
@@ -135,14 +147,14 @@ def _split_columns(path: Path, layout: _Layout, size: int | None, classes: int |
             f"{path} has {len(columns)} values in a row and the model takes {size}. "
             "Put one sample in each row, with its class, if any, in a column headed 'label'."
         )
-    samples, labels = [], []
+    samples, labels = Spool((len(columns),), np.float64), []
     marks = _DecimalMarks(path)
     for line, cells in _data_rows(path, layout):
-        samples.append(marks.parse(line, [cells[index] for index in columns]))
+        samples.write(marks.parse(line, [cells[index] for index in columns]).tobytes())
         if label is not None:
             labels.append(cells[label])
     marks.check()
-    return {"x": np.stack(samples)} | ({} if label is None else {"y": _labels(path, labels)})
+    return {"x": samples} if label is None else {"x": samples, "y": _labels(path, labels)}
 
 
 def _labels(path: Path, cells: list[str]) -> Array:

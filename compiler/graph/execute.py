@@ -7,6 +7,7 @@ import numpy as np
 
 from crumbc.compiler.graph.structure import FloatGraph, Graph, IntGraph, OpT
 from crumbc.compiler.numerics.arrays import NUMPY, Array
+from crumbc.compiler.numerics.series import Series, count_of, slices
 from crumbc.compiler.numerics.window import Shape
 from crumbc.compiler.ops import Op, Operator, Recurrence
 
@@ -26,8 +27,8 @@ def run_in_batches(op: Op, inputs: Sequence[Array]) -> Array:
     shape = op.shape(*(x.shape[1:] for x in inputs))
     output = np.empty((len(inputs[0]), *shape), np.float32)
     size = _batch_size([shape, inputs[0].shape[1:]], [op])
-    for start in range(0, len(output), size):
-        output[start : start + size] = op.run(NUMPY, *(x[start : start + size] for x in inputs))
+    for part in slices(len(output), size):
+        output[part] = op.run(NUMPY, *(x[part] for x in inputs))
     return output
 
 
@@ -43,20 +44,18 @@ def run_nodes(
 
 
 def _batches(
-    graph: Graph[OpT], inputs: Mapping[str, Array], run: Callable[[OpT, list[Array]], Array]
+    graph: Graph[OpT], inputs: Mapping[str, Series], run: Callable[[OpT, list[Array]], Array]
 ) -> Iterator[Tensors]:
     carried = {name: state.initial[None] for name, state in graph.states.items() if name not in inputs}
     size = 1 if carried else _batch_size(graph.shapes.values(), (node.op for node in graph.nodes))
-    for start in range(0, len(next(iter(inputs.values()))), size):
-        batch = {
-            name: NUMPY.reshape(x[start : start + size], graph.shapes[name]) for name, x in inputs.items()
-        }
+    for part in slices(count_of(inputs), size):
+        batch = {name: NUMPY.reshape(x[part], graph.shapes[name]) for name, x in inputs.items()}
         tensors = run_nodes(graph, batch | carried, run)
         carried = {name: tensors[graph.states[name].update] for name in carried}
         yield tensors
 
 
-def float_batches(graph: FloatGraph, inputs: Mapping[str, Array]) -> Iterator[Tensors]:
+def float_batches(graph: FloatGraph, inputs: Mapping[str, Series]) -> Iterator[Tensors]:
     """Every tensor, a batch at a time. States that `inputs` gives are read from there, not carried."""
     return _batches(graph, inputs, lambda op, arrays: op.run(NUMPY, *arrays))
 
@@ -66,16 +65,16 @@ def _gather(batches: Iterator[Tensors], tensors: Collection[str]) -> Tensors:
     return {name: np.concatenate([batch[name] for batch in kept]) for name in tensors}
 
 
-def evaluate(graph: FloatGraph, inputs: Mapping[str, Array], tensors: Collection[str]) -> Tensors:
+def evaluate(graph: FloatGraph, inputs: Mapping[str, Series], tensors: Collection[str]) -> Tensors:
     return _gather(float_batches(graph, inputs), tensors)
 
 
-def evaluate_integer(graph: IntGraph, inputs: Mapping[str, Array], tensors: Collection[str]) -> Tensors:
+def evaluate_integer(graph: IntGraph, inputs: Mapping[str, Series], tensors: Collection[str]) -> Tensors:
     """The integer oracle, from stored values to stored values."""
     return _gather(_batches(graph, inputs, lambda op, arrays: op.run(*arrays)), tensors)
 
 
-def predict(graph: FloatGraph, inputs: Mapping[str, Array]) -> Tensors:
+def predict(graph: FloatGraph, inputs: Mapping[str, Series]) -> Tensors:
     """The outputs, by the names that callers see."""
     tensors = evaluate(graph, inputs, graph.outputs.values())
     return {name: tensors[tensor] for name, tensor in graph.outputs.items()}

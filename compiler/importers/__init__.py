@@ -9,10 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from crumbc.compiler.errors import InputError
+from crumbc.compiler.errors import InputError, as_damage
 from crumbc.compiler.graph import FloatGraph
 from crumbc.compiler.importers.build.inputs import InputShapes
-from crumbc.compiler.importers.build.names import printable
 from crumbc.compiler.importers.formats import Format, identify
 from crumbc.compiler.importers.reference import check_against_source
 from crumbc.compiler.importers.tidy import tidy
@@ -43,15 +42,8 @@ def _read(source: object, input_shape: InputShapes) -> FloatGraph:
 
         return saved_model.read_live(source, input_shape)
     kind = identify(Path(source))
-    try:
+    with as_damage(f"this {kind.value} file is damaged or cut short ({{}}). Export or download it again"):
         return _read_file(kind, Path(source), input_shape)
-    except InputError:
-        raise
-    except Exception as error:  # each parser has its own errors, and a damaged file can provoke any of them
-        cause = printable(str(error) or type(error).__name__)
-        raise InputError(
-            f"this {kind.value} file is damaged or cut short ({cause}). Export or download it again"
-        ) from error
 
 
 def _read_file(kind: Format, path: Path, input_shape: InputShapes) -> FloatGraph:

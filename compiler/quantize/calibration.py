@@ -1,5 +1,6 @@
 """Calibration: runs the float graph on sample inputs and notes what each tensor holds."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from math import prod
 from typing import NamedTuple
@@ -12,9 +13,10 @@ from crumbc.compiler.graph import FloatGraph, evaluate
 from crumbc.compiler.graph.execute import Tensors, float_batches
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.numerics.encoding import Range
+from crumbc.compiler.numerics.series import Series, extremes
 from crumbc.compiler.quantize.activity import sort_by_activity
 from crumbc.compiler.quantize.repeatable import one_blas_thread
-from crumbc.compiler.quantize.samples import Samples, augment
+from crumbc.compiler.quantize.samples import Samples, Supply, augment
 from crumbc.compiler.quantize.synthetic import synthesize
 from crumbc.compiler.spec import Spec
 
@@ -35,8 +37,9 @@ class Calibration:
     """The float graph that the rest describes. It computes what the imported one does."""
     samples: Samples
     """What weights are fitted to. A graph's states are among the inputs."""
-    available: Samples
-    """All that may be fitted to, of which `samples` is a part or a variation."""
+    supply: Supply
+    usable: Array
+    """The places in `supply` of all that may be fitted to. `samples` is a part or a variation of those."""
     held_out: Samples | None
     ranges: dict[str, Range]
     centres: dict[str, Centre]
@@ -45,14 +48,14 @@ class Calibration:
 
 @one_blas_thread()
 def calibrate(
-    graph: FloatGraph, spec: Spec, data: Dataset | None, degraded: Tensors | None = None
+    graph: FloatGraph, spec: Spec, data: Dataset | None, degraded: Mapping[str, Series] | None = None
 ) -> Calibration:
     """`degraded` has the data as the device will see it, if an encoder stands in front of the model."""
     rng, affordable = np.random.default_rng(spec.seed), _affordable_samples(graph)
     if data is None:
-        given = Samples(_synthetic_inputs(graph, spec, min(affordable, _SYNTHETIC_SAMPLES), rng))
+        given = Supply(_synthetic_inputs(graph, spec, min(affordable, _SYNTHETIC_SAMPLES), rng))
     else:
-        given = Samples(data.inputs, degraded, data.labels)
+        given = Supply(data.inputs, degraded, data.labels)
     given = _with_states(graph, given)
 
     share = spec.holdout or (_DISTILLATION_HOLDOUT if spec.effort == "max" else 0)
@@ -60,8 +63,8 @@ def calibrate(
     if data is not None and data.groups is not None:  # neighbouring windows of a recording are near copies
         groups = np.unique(data.groups, return_inverse=True)[1]
         order = order[np.argsort(rng.permutation(len(given))[groups[order]], kind="stable")]
-    available = given.take(rng.permutation(order[held:]))
-    samples = available.take(slice(affordable))
+    usable = rng.permutation(order[held:])
+    samples = given.take(usable[:affordable])
     if data is not None and not graph.states:
         samples = augment(samples, min(affordable, _AUGMENT_TO), rng)
 
@@ -73,13 +76,11 @@ def calibrate(
         }
         ranges |= {name: encoding.range for name, encoding in graph.encodings.items()}
     else:
-        ranges |= {
-            name: (float(given.seen[name].min()), float(given.seen[name].max())) for name in graph.inputs
-        }
+        ranges |= {name: extremes((degraded or data.inputs)[name]) for name in graph.inputs}
     if spec.input_range:
         ranges |= dict.fromkeys(graph.inputs, spec.input_range)
-    held_out = given.take(order[:held]) if held else None
-    return Calibration(graph, samples, available, held_out, ranges, centres, data is None)
+    held_out = given.take(order[:held][:_MOST_SAMPLES]) if held else None
+    return Calibration(graph, samples, given, usable, held_out, ranges, centres, data is None)
 
 
 def _affordable_samples(graph: FloatGraph) -> int:
@@ -100,15 +101,15 @@ def _synthetic_inputs(graph: FloatGraph, spec: Spec, count: int, rng: np.random.
     return inputs
 
 
-def _with_states(graph: FloatGraph, samples: Samples) -> Samples:
+def _with_states(graph: FloatGraph, samples: Supply) -> Supply:
     """Runs the samples in order and records the states as inputs, after which any order will do."""
     if not graph.states:
         return samples
 
-    def recorded(inputs: Tensors) -> Tensors:
-        return inputs | evaluate(graph, inputs, graph.states)
+    def recorded(inputs: Mapping[str, Series]) -> Mapping[str, Series]:
+        return {**inputs, **evaluate(graph, inputs, graph.states)}
 
-    return Samples(recorded(samples.clean), samples.degraded and recorded(samples.degraded), samples.labels)
+    return Supply(recorded(samples.clean), samples.degraded and recorded(samples.degraded), samples.labels)
 
 
 def _observe(graph: FloatGraph, samples: Samples) -> tuple[FloatGraph, dict[str, Range], dict[str, Centre]]:

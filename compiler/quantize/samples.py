@@ -1,12 +1,13 @@
 """The inputs that a model is calibrated on: a user's, split and varied, or made up when there are none."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from crumbc.compiler.graph.execute import Tensors
 from crumbc.compiler.numerics.arrays import Array
+from crumbc.compiler.numerics.series import Series, count_of
 from crumbc.compiler.numerics.window import Shape
 
 _SHORTEST_AXIS = 16  # shorter axes are features, along which a shift makes nonsense
@@ -14,23 +15,32 @@ _SPLICED_SHARE, _BLENDED_SHARE = 0.2, 0.8
 
 
 @dataclass(frozen=True, eq=False)
-class Samples:
+class Supply:
+    """All the samples that were given, left where they are until some are taken. See `Samples`."""
+
+    clean: Mapping[str, Series]
+    degraded: Mapping[str, Series] | None = None
+    labels: Array | None = None
+
+    def __len__(self) -> int:
+        return count_of(self.clean)
+
+    def take(self, which: Array | slice) -> "Samples":
+        clean = {name: x[which] for name, x in self.clean.items()}
+        degraded = None if self.degraded is None else {name: x[which] for name, x in self.degraded.items()}
+        return Samples(clean, degraded, None if self.labels is None else self.labels[which])
+
+
+@dataclass(frozen=True, eq=False)
+class Samples(Supply):
     clean: Tensors
     """What the float model is given; its outputs on these are the aim."""
     degraded: Tensors | None = None
     """What the device is given instead, if that differs."""
-    labels: Array | None = None
 
     @property
     def seen(self) -> Tensors:
         return self.clean if self.degraded is None else self.degraded
-
-    def __len__(self) -> int:
-        return len(next(iter(self.clean.values())))
-
-    def take(self, which: Array | slice) -> "Samples":
-        taken = self.changed(lambda name, x: x[which])
-        return replace(taken, labels=None if self.labels is None else self.labels[which])
 
     def changed(self, change: Callable[[str, Array], Array]) -> "Samples":
         """With the same change made to the clean and the degraded arrays."""
@@ -75,11 +85,11 @@ def vary(samples: Samples, rng: np.random.Generator, first: int = 0) -> Samples:
 
 
 def training_batches(
-    samples: Samples, size: int, rng: np.random.Generator, is_spatial: bool
+    supply: Supply, usable: Array, size: int, rng: np.random.Generator, is_spatial: bool
 ) -> Iterator[Samples]:
     """Endless. Shifts, splices and blends stretch a small set; a mix of two samples has the label -1."""
     while True:
-        batch = samples.take(rng.integers(len(samples), size=size))
+        batch = supply.take(usable[rng.integers(len(usable), size=size)])
         spliced = (rng.random(size) < _SPLICED_SHARE) & is_spatial
         weights = rng.uniform(0, 0.5, size) * (rng.random(size) < _BLENDED_SHARE)
         if is_spatial:

@@ -13,6 +13,7 @@ import numpy as np
 from crumbc.compiler.emit.ports import ports_of
 from crumbc.compiler.graph import IntGraph
 from crumbc.compiler.numerics.arrays import Array
+from crumbc.compiler.numerics.series import count_of
 from crumbc.sim.guards import SimulationError
 from crumbc.sim.harness import render_harness
 from crumbc.sim.native.toolchain import Files, Toolchain
@@ -41,7 +42,7 @@ def run_on_avr(
     name: str, graph: IntGraph, files: Files, toolchain: Toolchain, inputs: Mapping[str, Array]
 ) -> AvrRuns:
     """From stored values to stored values. The samples are linked into flash, so there must be few."""
-    ports, count = ports_of(graph), len(next(iter(inputs.values())))
+    ports, count = ports_of(graph), count_of(inputs)
     samples = np.hstack(
         [
             np.ascontiguousarray(inputs[port.label], port.encoding.dtype).reshape(count, -1).view(np.uint8)

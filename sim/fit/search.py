@@ -1,7 +1,7 @@
 """The search over mean bits."""
 
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from os import PathLike
 from threading import RLock
@@ -10,7 +10,7 @@ from crumbc.compiler.data import Dataset
 from crumbc.compiler.emit import Code
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.graph import FloatGraph, IntGraph
-from crumbc.compiler.graph.execute import Tensors
+from crumbc.compiler.numerics.series import Series
 from crumbc.compiler.pipeline import generate
 from crumbc.compiler.quantize import Allocator, Quantized, calibrate, layer_rules, quantize
 from crumbc.compiler.quantize.allocation import bits_span
@@ -46,7 +46,7 @@ class Search:
     graph: FloatGraph
     spec: Spec
     data: Dataset | None
-    degraded: Tensors | None = None
+    degraded: Mapping[str, Series] | None = None
     deploy: Callable[[IntGraph], IntGraph] = lambda graph: graph
     """A last change to the integer graph, such as a packed input."""
 

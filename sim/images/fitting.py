@@ -9,6 +9,7 @@ import numpy as np
 from crumbc.compiler.data.layout import image_layout
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.numerics.arrays import Array
+from crumbc.compiler.numerics.series import Series, batches
 from crumbc.compiler.numerics.window import Shape
 from crumbc.compiler.ops.unpack import ImagePacking
 from crumbc.compiler.quantizers import Design
@@ -25,7 +26,7 @@ _MOST_CHANNELS, _MOST_FITTED_PIXELS = 4, 1 << 20
 def fit_packing(
     settings: InputSettings,
     shapes: Mapping[str, Shape],
-    samples: Array | None,
+    samples: Series | None,
     input_range: tuple[float, float] | None = None,
 ) -> ImagePacking:
     """`shapes` are the model's inputs, and `samples` real values of its only one."""
@@ -46,7 +47,7 @@ def fit_packing(
     elif samples is None:
         raise InputError('lloyd-max is fitted to images. Give --calib, or set method = "linear" in [input].')
     else:
-        some = samples[:: 1 + samples.size // size[2] // _MOST_FITTED_PIXELS]
+        some = samples[:: 1 + prod(samples.shape) // size[2] // _MOST_FITTED_PIXELS]
         levels = [_lloyd_max(plane, settings.bits) for plane in np.moveaxis(to_pixels(packing, some), 3, 0)]
     return replace(
         packing, codes=_table([Design.nearest(it).codes(_PIXELS) for it in levels]), levels=_table(levels)
@@ -79,7 +80,7 @@ def _layout(settings: InputSettings, shape: Shape) -> tuple[tuple[int, int, int]
 
 
 def _black_and_white(
-    settings: InputSettings, packing: ImagePacking, samples: Array | None, span: tuple[float, float] | None
+    settings: InputSettings, packing: ImagePacking, samples: Series | None, span: tuple[float, float] | None
 ) -> tuple[Array, Array]:
     """As the spec says; else a usual scaling that the data fills; else each channel's extremes."""
     ends: tuple[object, object] | None = span
@@ -92,8 +93,9 @@ def _black_and_white(
             raise InputError(
                 "nothing says how pixels are scaled. Give --calib, or black and white in [input]."
             )
-        images = camera_order(packing, samples)
-        low, high = images.min((0, 1)).min(0), images.max((0, 1)).max(0)
+        images = (camera_order(packing, batch) for batch in batches(samples))
+        spans = np.array([(it.min((0, 1)).min(0), it.max((0, 1)).max(0)) for it in images])
+        low, high = spans[:, 0].min(0), spans[:, 1].max(0)
         ends = next(
             (usual for usual in _USUAL_SCALINGS if _fills(low.min(), high.max(), *usual)), (low, high)
         )

@@ -1,9 +1,11 @@
 """What the spec's [input] section does to a compile."""
 
 from dataclasses import replace
+from functools import partial
 
 from crumbc.compiler.data import Dataset
 from crumbc.compiler.graph import FloatGraph, IntGraph
+from crumbc.compiler.numerics.series import Mapped
 from crumbc.compiler.quantize import Quantized
 from crumbc.compiler.spec import Spec
 from crumbc.sim.images.encoder import degrade
@@ -27,7 +29,7 @@ class FrontEnd:
         )
         self._packing = fit_packing(spec.input, graph.inputs, calib.inputs[name] if calib else None, span)
         if calib:
-            self.degraded = {name: degrade(self._packing, calib.inputs[name])}
+            self.degraded = {name: Mapped(calib.inputs[name], partial(degrade, self._packing))}
 
     def deploy(self, graph: IntGraph) -> IntGraph:
         return graph if self._packing is None else with_packed_input(graph, self._packing)

@@ -9,6 +9,7 @@ import numpy as np
 from crumbc.compiler.data import Dataset
 from crumbc.compiler.graph import FloatGraph, IntGraph
 from crumbc.compiler.numerics.arrays import Array
+from crumbc.compiler.numerics.series import Series, count_of
 from crumbc.compiler.ops import Weighted
 from crumbc.compiler.quantize.sharing import weight_groups
 from crumbc.compiler.spec import Spec
@@ -53,9 +54,9 @@ def evaluate(name: str, source: FloatGraph, graph: IntGraph, spec: Spec, judge: 
     return Evaluation(name=name, layers=layers, data=PurePath(judge.data.source).name, **asdict(quality))
 
 
-def spread(inputs: Mapping[str, Array], count: int) -> dict[str, Array]:
+def spread(inputs: Mapping[str, Series], count: int) -> dict[str, Array]:
     """Up to `count` samples from all over the data, which may be sorted by class."""
-    total = len(next(iter(inputs.values())))
+    total = count_of(inputs)
     chosen = np.linspace(0, total - 1, min(count, total)).astype(int)
     return {name: values[chosen] for name, values in inputs.items()}
 

@@ -9,6 +9,7 @@ import numpy as np
 from crumbc.compiler.data import Dataset, DataSource, load_data
 from crumbc.compiler.emit import Code, check_name
 from crumbc.compiler.errors import InputError
+from crumbc.compiler.numerics.series import batch_slices
 from crumbc.compiler.pipeline import prepare_checked
 from crumbc.compiler.quantize import Quantized
 from crumbc.compiler.spec import Rule, load_spec
@@ -132,4 +133,8 @@ class Session:
 
 
 def _same(first: Dataset, second: Dataset) -> bool:
-    return all(np.array_equal(values, second.inputs[name]) for name, values in first.inputs.items())
+    return len(first) == len(second) and all(
+        np.array_equal(values[part], second.inputs[name][part])
+        for name, values in first.inputs.items()
+        for part in batch_slices(values)
+    )

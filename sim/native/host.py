@@ -1,6 +1,7 @@
 """Runs a model's emitted C on this computer."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +9,10 @@ import numpy as np
 from crumbc.compiler.emit.ports import ports_of
 from crumbc.compiler.graph import IntGraph
 from crumbc.compiler.numerics.arrays import Array
+from crumbc.compiler.numerics.series import Mapped, Series, count_of, slices
 from crumbc.sim.guards import GuardedArena
 from crumbc.sim.harness import render_harness
-from crumbc.sim.inputs import real_outputs, stored_inputs
+from crumbc.sim.inputs import real_outputs, stored_input
 from crumbc.sim.native.library import Library
 from crumbc.sim.native.toolchain import Files, Toolchain, host_toolchain
 from crumbc.sim.parallel import core_count, parallel_map
@@ -21,6 +23,7 @@ void simulator_reset(void *arena);
 void simulator_run(void *arena, size_t count, char **batches);
 """
 _CHUNK_MACS = 1 << 30  # a fraction of a second's work, so that progress shows and Ctrl-C is heard
+_CHUNK_BYTES = 1 << 20  # of stored inputs
 
 
 class HostModel:
@@ -36,30 +39,41 @@ class HostModel:
         self._library = Library(sources, _DECLARATIONS, toolchain or host_toolchain())
         self.arena_bytes = int(self._library.functions.simulator_arena_bytes())
 
-    def predict(self, inputs: Mapping[str, Array], label: str | None = None) -> dict[str, Array]:
+    def predict(self, inputs: Mapping[str, Series], label: str | None = None) -> dict[str, Array]:
         """From real inputs to real outputs, by the names that callers see."""
-        return real_outputs(self.graph, self.run(stored_inputs(self.graph, inputs), label))
+        graph = self.graph
+        stored = {name: Mapped(inputs[name], partial(stored_input, graph, name)) for name in graph.inputs}
+        return real_outputs(graph, self.run(stored, label))
 
     def run(
-        self, inputs: Mapping[str, Array], label: str | None = None, threads: int | None = None
+        self, inputs: Mapping[str, Series], label: str | None = None, threads: int | None = None
     ) -> dict[str, Array]:
         """From stored values to stored values. With a label, progress is reported."""
-        count, threads = len(next(iter(inputs.values()))), threads or core_count()
-        batches = [
-            np.ascontiguousarray(inputs[port.label], port.encoding.dtype).reshape(count, *port.shape)
-            if port.side == "input"
-            else np.empty((count, *port.shape), port.encoding.dtype)
-            for port in self._ports
-        ]
-        macs = 1 + sum(map(self.graph.macs, self.graph.nodes))
-        size = max(1, count if self.graph.states else min(-(-count // threads), _CHUNK_MACS // macs))
-        chunks = [[batch[start : start + size] for batch in batches] for start in range(0, count, size)]
-        parallel_map(self._run_chunk, chunks, label, threads)
-        return {p.label: batch for p, batch in zip(self._ports, batches, strict=True) if p.side == "output"}
+        count, threads = count_of(inputs), 1 if self.graph.states else threads or core_count()
+        given = [port for port in self._ports if port.side == "input"]
+        outputs = {
+            port.label: np.empty((count, *port.shape), port.encoding.dtype)
+            for port in self._ports[len(given) :]
+        }
+        carried = self._new_arena() if self.graph.states else None
 
-    def _run_chunk(self, batches: list[Array]) -> None:
-        pointer, functions = self._library.ffi.from_buffer, self._library.functions
+        def run_chunk(part: slice) -> None:
+            pointer, size = self._library.ffi.from_buffer, part.stop - part.start
+            arena = carried or self._new_arena()
+            batches = [
+                np.ascontiguousarray(inputs[port.label][part], port.encoding.dtype).reshape(size, port.size)
+                for port in given
+            ]
+            batches += [values[part] for values in outputs.values()]
+            self._library.functions.simulator_run(pointer(arena.bytes), size, list(map(pointer, batches)))
+            arena.check()
+
+        macs, sample_bytes = sum(map(self.graph.macs, self.graph.nodes)), sum(port.bytes for port in given)
+        size = min(-(-count // threads), _CHUNK_MACS // (1 + macs), _CHUNK_BYTES // sample_bytes)
+        parallel_map(run_chunk, slices(count, max(size, 1)), label, threads)
+        return outputs
+
+    def _new_arena(self) -> GuardedArena:
         arena = GuardedArena(self.arena_bytes)
-        functions.simulator_reset(pointer(arena.bytes))
-        functions.simulator_run(pointer(arena.bytes), len(batches[0]), [pointer(batch) for batch in batches])
-        arena.check()
+        self._library.functions.simulator_reset(self._library.ffi.from_buffer(arena.bytes))
+        return arena

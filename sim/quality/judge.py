@@ -12,6 +12,7 @@ from crumbc.compiler.data import Dataset
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.graph import FloatGraph, predict
 from crumbc.compiler.numerics.arrays import Array
+from crumbc.compiler.numerics.series import batch_slices, extremes
 from crumbc.sim.quality import metrics
 
 Task = Literal["classifier", "autoencoder", "other"]
@@ -119,8 +120,9 @@ class Judge:
         return np.bincount(groups, values) / np.bincount(groups)
 
     def _anomaly_scores(self, outputs: Outputs) -> Array:
-        inputs = next(iter(self.data.inputs.values())).reshape(len(self.data), -1)
-        return self._by_group(np.mean(np.square(self._first(outputs) - inputs, dtype=np.float64), axis=1))
+        inputs, found = next(iter(self.data.inputs.values())), self._first(outputs)
+        errors = (found[part] - inputs[part].reshape(-1, found.shape[1]) for part in batch_slices(inputs))
+        return self._by_group(np.concatenate([np.square(it, dtype=np.float64).mean(1) for it in errors]))
 
     @cached_property
     def _anomalous(self) -> Array | None:
@@ -161,7 +163,7 @@ def refuse_near_chance(judge: Judge, input_scale: float) -> None:
             return
     if (finding := _near_chance(judge)) is None:
         return
-    low, high = (extreme([extreme(x) for x in data.inputs.values()]) for extreme in (np.min, np.max))
+    low, high = extremes(np.array([extremes(x) for x in data.inputs.values()]))
     raise InputError(
         f"the float model itself scores {finding} on {data.source}, so nothing could be learnt from it. The "
         f"likely cause is --input-scale: it is {input_scale:g}, which gives inputs from {low:g} to {high:g}. "

@@ -3,6 +3,7 @@
 import numpy as np
 
 from crumbc.compiler.numerics.arrays import Array
+from crumbc.compiler.numerics.series import batch_slices
 
 Interval = tuple[float, float]
 
@@ -11,9 +12,11 @@ _Z_95 = 1.959964
 
 def relative_error(values: Array, reference: Array) -> float:
     """The root mean square of the error, over that of the reference."""
-    reference = reference.astype(np.float64).ravel()
-    error, size = np.linalg.norm(values.ravel() - reference), np.linalg.norm(reference)
-    return float(error / size) if size else float(error > 0)
+    error = size = 0.0
+    for part in batch_slices(reference):
+        wanted = reference[part].astype(np.float64).ravel()
+        error, size = error + np.square(values[part].ravel() - wanted).sum(), size + np.square(wanted).sum()
+    return float(np.sqrt(error / size)) if size else float(error > 0)
 
 
 def accuracy_interval(right: Array, reference_right: Array) -> Interval:

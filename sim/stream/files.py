@@ -2,17 +2,18 @@
 
 import io
 import re
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from crumbc.compiler.data.dataset import check_size
+from crumbc.compiler.data.spool import check_whole
 from crumbc.compiler.errors import InputError
 from crumbc.sim.stream.decoder import Decoded, decode_stream
 from crumbc.sim.stream.encoder import Encoded, encode_stream
 from crumbc.sim.stream.spec import StreamSource, load_stream_spec
 
-MAX_BYTES = 200_000_000
+MAX_BYTES, MAX_LINES = 200_000_000, 2_000_000
 _DECORATION = re.compile(r"0x|[\s:,-]", re.IGNORECASE)  # as sniffers and terminals print bytes
 
 
@@ -30,7 +31,7 @@ def decode_file(spec: StreamSource, packets: Path, out: Path) -> Decoded:
         raise InputError(f"{out} must end in .npz or .csv")
     _check_new(out)
     lines = _read_packets(packets)
-    check_size(2 * len(lines) * spec.window * spec.channels, f"the stream in {packets}")
+    check_whole(len(lines) * spec.window * spec.channels, f"the stream in {packets}")
     decoded = decode_stream(spec, lines.values())
     if not decoded.sequence:
         raise InputError(
@@ -58,12 +59,15 @@ def _read_packets(path: Path) -> dict[int, bytes]:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB. Split it.")
-        lines = path.read_text("utf-8-sig", errors="replace").splitlines()
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            lines = list(islice(file, MAX_LINES + 1))
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}") from error
+    if len(lines) > MAX_LINES:
+        raise InputError(f"{path} is over the limit of {MAX_LINES:,} lines. Split it.")
     digits = {number: _DECORATION.sub("", line.partition("#")[0]) for number, line in enumerate(lines, 1)}
     return {
-        number: bytes.fromhex(text) if re.fullmatch(r"(?:[0-9a-fA-F]{2})+", text) else b""
+        number: bytes.fromhex(text) if len(text) % 2 == 0 and re.fullmatch("[0-9a-fA-F]+", text) else b""
         for number, text in digits.items()
         if text
     }
@@ -80,7 +84,7 @@ def _write_new(path: Path, content: bytes) -> None:
             try:
                 file.write(content)
                 file.flush()
-            except OSError:
+            except BaseException:
                 path.unlink()
                 raise
     except OSError as error:

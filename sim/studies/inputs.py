@@ -12,6 +12,7 @@ from crumbc.compiler.data import Dataset, DataSource, load_samples
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.ops.unpack import ImagePacking
+from crumbc.compiler.pipeline import quantize_graph
 from crumbc.compiler.progress import track
 from crumbc.compiler.quantizers.image_settings import ImageMethod, InputSettings
 from crumbc.compiler.quantizers.settings import canonical
@@ -22,7 +23,7 @@ from crumbc.sim.quality.bulk import fastest_host_model
 from crumbc.sim.studies import classical as classifiers
 from crumbc.sim.studies.drawing import heat_map, mark_float, panels, percent
 from crumbc.sim.studies.result import Column, Plot, Row, Study, Table
-from crumbc.sim.studies.subject import Subject, adapt, sweep
+from crumbc.sim.studies.subject import Subject, sweep
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -96,7 +97,7 @@ def study_inputs(
 
 
 def _images(data: Dataset) -> Array:
-    return next(iter(data.inputs.values()))
+    return next(iter(data.in_memory().values()))
 
 
 def _datasets(
@@ -117,11 +118,12 @@ def _fit_depths(spec: Spec, train: Dataset, methods: Sequence[str], bits: Sequen
     if not set(methods) <= set(METHODS) or not widths or not set(widths) <= set(range(1, FULL)):
         raise InputError(f"images are reduced to 1 to 7 bits, by {', '.join(METHODS)}")
     given, shapes = spec.input or InputSettings(bits=1), {k: x.shape[1:] for k, x in train.inputs.items()}
+    images = _images(train)
     packings = {
         (method, width): fit_packing(
             given.model_copy(update={"method": method, "bits": width}),
             shapes,
-            _images(train),
+            images,
             spec.input_range,
         )
         for method, width in product(methods, widths)
@@ -155,7 +157,7 @@ def _adapt_network(subject: Subject, spec: Spec, depths: _Depths, train: Dataset
     (name,), packing = subject.graph.inputs, next(iter(depths.packings.values()))
     ends = np.concatenate([packing.black, packing.white])
     spec = spec.with_options(input_range=(float(ends.min()), float(ends.max())))
-    host = fastest_host_model(adapt(subject.graph, spec, train, {name: images}).integer)
+    host = fastest_host_model(quantize_graph(subject.graph, spec, train, {name: images}).integer)
     return lambda tested: subject.score_outputs(host.predict({name: tested}))
 
 

@@ -11,7 +11,7 @@ from crumbc.compiler.data import Dataset, DataSource, load_data
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.graph import predict
 from crumbc.compiler.numerics.arrays import Array
-from crumbc.compiler.pipeline import generate
+from crumbc.compiler.pipeline import generate, quantize_graph
 from crumbc.compiler.progress import track
 from crumbc.compiler.quantize import Quantized
 from crumbc.compiler.spec import Spec, SpecSource, load_spec
@@ -27,7 +27,7 @@ from crumbc.sim.stream.wire import FRAMING_BYTES, Wire
 from crumbc.sim.studies.reductions import Sensor, lossless_sizes, lossy_specs
 from crumbc.sim.studies.result import Column, Plot, Row, Study, Table
 from crumbc.sim.studies.stream_plots import plot_confusion, plot_trade_off
-from crumbc.sim.studies.subject import Subject, adapt, measure_of, sweep
+from crumbc.sim.studies.subject import Subject, measure_of, sweep
 from crumbc.targets import Target, cores
 
 _ADAPTED_STREAMS = 6
@@ -83,8 +83,8 @@ def study_stream(
     tester = (
         None if test is None else Subject(subject.graph, load_data(test, subject.graph, spec.input_scale))
     )
-    sensor = Sensor.of(subject.graph, subject.judge.data.inputs, stream)
-    windows = sensor.windows(subject.judge.data.inputs)
+    sensor = Sensor.of(subject.graph, subject.inputs, stream)
+    windows = sensor.windows(subject.inputs)
     candidates = list(lossy_specs(sensor, windows, decimations, bits, quantizers))
     if not candidates:
         raise InputError(
@@ -130,7 +130,7 @@ def study_stream(
 
 def _try(subject: Subject, sensor: Sensor, candidate: tuple[str, StreamSpec]) -> list[_Trial]:
     name, spec = candidate
-    inputs, trials = subject.judge.data.inputs, []
+    inputs, trials = subject.inputs, []
     received, sizes = sensor.received(spec, inputs)[0], lossless_sizes(spec, sensor.windows(inputs))
     for restore in ("linear", "cubic") if spec.decimation > 1 else ("linear",):
         restored = sensor.restored(spec.changed(restore=restore), received)
@@ -166,8 +166,10 @@ def _adapted(
     for trial in track(
         [it for it in best if not chosen or it.size < chosen.size][-_ADAPTED_STREAMS:], "Adapting"
     ):
-        model = adapt(subject.graph, wide, fitted, sensor.received(trial.spec, fitted.inputs)[0])
-        outputs = simulate_graph(model.integer, sensor.received(trial.spec, held_out.judge.data.inputs)[0])
+        model = quantize_graph(
+            subject.graph, wide, fitted, sensor.received(trial.spec, fitted.in_memory())[0]
+        )
+        outputs = simulate_graph(model.integer, sensor.received(trial.spec, held_out.inputs)[0])
         trials.append(replace(trial, quality=held_out.judge.assess(outputs), adapted=model))
     return trials
 
@@ -197,7 +199,7 @@ def _examine(sensor: Sensor, windows: Array, tester: Subject | None, board: Targ
     found: Row = {"confusion": trial.quality.confusion, **(asdict(cost) if cost else {})}
     if tester is None:
         return found
-    received, size = sensor.received(trial.spec, tester.judge.data.inputs)
+    received, size = sensor.received(trial.spec, tester.inputs)
     outputs = (
         simulate_graph(trial.adapted.integer, received) if trial.adapted else predict(tester.graph, received)
     )

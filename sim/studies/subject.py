@@ -12,9 +12,9 @@ from crumbc.compiler.data import Dataset, DataSource, load_data
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.graph import FloatGraph, predict
 from crumbc.compiler.numerics.arrays import Array
+from crumbc.compiler.numerics.series import Series
 from crumbc.compiler.ops import Weighted
 from crumbc.compiler.pipeline import prepare
-from crumbc.compiler.quantize import Allocator, Quantized, calibrate, quantize
 from crumbc.compiler.quantizers import (
     Coded,
     Design,
@@ -82,6 +82,10 @@ class Subject:
         return Judge(self.graph, self.data)
 
     @cached_property
+    def inputs(self) -> dict[str, Array]:
+        return self.judge.data.in_memory()
+
+    @cached_property
     def on_calib(self) -> "Subject":
         return Subject(self.graph, self.calib)
 
@@ -111,7 +115,7 @@ class Subject:
     def score_outputs(self, outputs: Mapping[str, Array]) -> float:
         return measure_of(self.judge.assess(outputs))[1]
 
-    def score_inputs(self, inputs: Mapping[str, Array]) -> float:
+    def score_inputs(self, inputs: Mapping[str, Series]) -> float:
         return self.score_outputs(predict(self.graph, inputs))
 
     def score(self, coded: Mapping[str, Coded]) -> float:
@@ -148,9 +152,3 @@ def share_inside(designs: Mapping[Pool, Design]) -> float:
     """Of all the weights, those within their support."""
     shares = [pool.sample.share_within(design.support) for pool, design in designs.items()]
     return float(np.average(shares, weights=[len(pool.sample.values) for pool in designs]))
-
-
-def adapt(graph: FloatGraph, spec: Spec, clean: Dataset, degraded: dict[str, Array]) -> Quantized:
-    """The model refitted so that on degraded inputs it gives what it gave on clean ones."""
-    calibration = calibrate(graph, spec, clean, degraded)
-    return quantize(calibration, Allocator(calibration).resolve(spec, spec.ceiling))

@@ -8,8 +8,7 @@ import numpy as np
 from crumbc.compiler.data import Dataset
 from crumbc.compiler.graph import Graph, Node, State
 from crumbc.compiler.ops import Add, Conv
-from crumbc.compiler.pipeline import compile_model
-from crumbc.compiler.quantize import Allocator, calibrate, quantize
+from crumbc.compiler.pipeline import compile_model, quantize_graph
 from crumbc.compiler.spec import load_spec
 from tests.support.needs import ROOT
 
@@ -55,9 +54,7 @@ def noise_for(graph, count=100):
 
 
 def quantized(graph, bits=8):
-    spec = load_spec({"bits": bits})
-    calibration = calibrate(graph, spec, Dataset(noise_for(graph)))
-    return quantize(calibration, Allocator(calibration).resolve(spec, bits))
+    return quantize_graph(graph, load_spec({"bits": bits}), Dataset(noise_for(graph)))
 
 
 def execute(*command, cwd=None, env=None, status=0):

@@ -57,7 +57,9 @@ def train(calibration: Calibration, solution: Solution, steps: int, seed: int) -
         vector.assign(tf.concat([codes, channels], 0))
 
     step = tf.function(update, autograph=False)
-    batches = training_batches(calibration.available, _BATCH, np.random.default_rng(seed), not source.states)
+    batches = training_batches(
+        calibration.supply, calibration.usable, _BATCH, np.random.default_rng(seed), not source.states
+    )
     for done, batch in zip(track(range(1, steps + 1), "distilling"), batches, strict=False):
         step(batch.clean, batch.seen, batch.labels, np.array(done, np.float32))
     return student.graph(vector)

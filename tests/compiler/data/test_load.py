@@ -23,7 +23,7 @@ def test_a_graph_gives_the_shapes_and_the_classes(tmp_path):
     graph = Graph({"in": (1, 6)}, (Node("dense", dense, ("in",)),), {"out": "dense"})
     np.savez(tmp_path / "a.npz", X_test=X, Y_test=np.eye(3)[Y], clip=[7, 7, 3, 3])
     data = load_data(tmp_path / "a.npz", graph, 0.5)
-    np.testing.assert_array_equal(data.inputs["in"], X.reshape(4, 1, 6) / np.float32(2), strict=True)
+    np.testing.assert_array_equal(data.inputs["in"][:], X.reshape(4, 1, 6) / np.float32(2), strict=True)
     assert (data.labels.tolist(), data.groups.tolist()) == ([2, 0, 1, 2], [1, 1, 0, 0])
     assert data.take([3]).labels.tolist() == [2] and load_data(data, graph, 0.5) is data
     with pytest.raises(InputError, match="from 1 to 3, but the model has 3"):
@@ -32,13 +32,13 @@ def test_a_graph_gives_the_shapes_and_the_classes(tmp_path):
 
 def test_npy_and_a_lone_sample(tmp_path):
     np.save(tmp_path / "a.npy", X[1])
-    assert load(tmp_path / "a.npy").inputs["in"].tolist() == [[X[1].tolist()]]
+    assert load(tmp_path / "a.npy").inputs["in"][:].tolist() == [[X[1].tolist()]]
 
 
 def test_several_inputs_by_name_or_number():
     shapes = {"a": (1, 6), "b": (1, 1)}
     for arrays in {"b": Y, "a": X}, {"x1": Y, "x0": X}:
-        assert load_samples(arrays, shapes, None).inputs["b"].ravel().tolist() == Y.tolist()
+        assert load_samples(arrays, shapes, None).inputs["b"][:].ravel().tolist() == Y.tolist()
     with pytest.raises(InputError, match="named 'a', 'b'"):
         load_samples(X, shapes, None)
     with pytest.raises(InputError, match="'a' has 4, 'b' has 3"):
@@ -79,7 +79,7 @@ def test_pickled_damaged_and_huge_files_are_refused(tmp_path):
     (tmp_path / "cut.npz").write_bytes((tmp_path / "whole.npz").read_bytes()[:-30])
     with zipfile.ZipFile(tmp_path / "huge.npz", "w") as archive, archive.open("x.npy", "w") as member:
         npy.write_array_header_1_0(member, {"descr": "<f4", "fortran_order": False, "shape": (10**9, 6)})
-    for name, message in ("pickled", "pickled Python"), ("cut", "damaged"), ("huge", "the limit is"):
+    for name, message in ("pickled", "pickled Python"), ("cut", "damaged"), ("huge", "its size is not"):
         with pytest.raises(InputError, match=message):
             load(tmp_path / f"{name}.npz")
 
@@ -104,7 +104,7 @@ def load_text(tmp_path, text, **keys):
 )
 def test_csv_as_people_save_it(tmp_path, text):
     data = load_text(tmp_path, text)
-    assert data.inputs["in"][:, 0].tolist() == [[1.5, -2, 30], [4, 5.25, 6]]
+    assert data.inputs["in"][:][:, 0].tolist() == [[1.5, -2, 30], [4, 5.25, 6]]
     assert data.labels.tolist() == [2, 0]
 
 
@@ -144,8 +144,8 @@ def test_images_take_the_models_size_colours_and_order(tmp_path):
     (tmp_path / "cat" / "._b.png").write_text("left by macOS")
     planar = load(tmp_path, (1, 3, 5, 6), 2)
     assert (planar.class_names, planar.labels.tolist()) == (("cat", "dog"), [0, 1])
-    assert planar.inputs["in"][:, 0, :, 4, 5].tolist() == [[200] * 3, [10, 20, 30]]
-    assert load(tmp_path, (1, 5, 6, 1), 2).inputs["in"][:, 0, 0, 0, 0].tolist() == [200, 18]
+    assert planar.inputs["in"][:][:, 0, :, 4, 5].tolist() == [[200] * 3, [10, 20, 30]]
+    assert load(tmp_path, (1, 5, 6, 1), 2).inputs["in"][:][:, 0, 0, 0, 0].tolist() == [200, 18]
     (tmp_path / "dog" / "c.jpg").write_text("not an image")
     with pytest.raises(InputError, match=r"c\.jpg cannot be read as an image"):
         load(tmp_path, (1, 5, 6, 1), 2)

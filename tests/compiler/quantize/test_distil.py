@@ -78,7 +78,8 @@ def test_training_brings_the_features_closer_on_new_inputs_and_keeps_the_codeboo
     calib, test = (load_data(path, graph, 1 / 255) for path in (CALIB, TEST))
     # A start from a few samples leaves room for a short run to gain.
     calibration, solution = solved(graph, calib.take(slice(2)), quantizer)
-    trained = train(replace(calibration, available=Samples(calib.inputs)), solution, steps=200, seed=0)
+    calibration = replace(calibration, supply=Samples(calib.inputs), usable=np.arange(len(calib)))
+    trained = train(calibration, solution, steps=200, seed=0)
     graphs = calibration.graph, solution.graph, trained
     aim, before, after = (evaluate(it, test.inputs, ["hidden"])["hidden"] for it in graphs)
     assert sqnr(aim, after) > sqnr(aim, before) + 1

@@ -9,16 +9,14 @@ from crumbc.compiler.graph import Graph, State, evaluate_integer, predict
 from crumbc.compiler.numerics.encoding import Encoding
 from crumbc.compiler.ops import Add, Map
 from crumbc.compiler.ops.expression import X, call
-from crumbc.compiler.quantize import Allocator, calibrate, quantize
+from crumbc.compiler.pipeline import quantize_graph
 from crumbc.compiler.quantize.synthetic import synthesize
 from crumbc.compiler.spec import load_spec
 from tests.support.float_graphs import RELU, Net, small_classifier, sqnr
 
 
 def quantized(graph, data, degraded=None, **keys):
-    spec = load_spec(keys)
-    calibration = calibrate(graph, spec, data, degraded)
-    return quantize(calibration, Allocator(calibration).resolve(spec, spec.ceiling))
+    return quantize_graph(graph, load_spec(keys), data, degraded)
 
 
 def outputs(result, inputs):

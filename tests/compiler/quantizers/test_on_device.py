@@ -6,7 +6,7 @@ import pytest
 from crumbc.compiler.graph import Graph, Node, evaluate, evaluate_integer
 from crumbc.compiler.lower.program import Table, walk
 from crumbc.compiler.ops import Conv
-from crumbc.compiler.quantize import Allocator, calibrate, quantize
+from crumbc.compiler.pipeline import quantize_graph
 from crumbc.compiler.quantizers import QuantizerSettings, quantizer_names
 from crumbc.compiler.quantizers.registry import quantizer_of
 from crumbc.compiler.spec import load_spec
@@ -33,8 +33,7 @@ def layer_for_each_width(name, rounding):
     )
     graph = Graph({"x": NET.input_shape}, nodes, {layer: layer for layer in rules})
     spec = load_spec({"rounding": rounding, "layers": rules})
-    calibration = calibrate(graph, spec, DATA)
-    return quantize(calibration, Allocator(calibration).resolve(spec, spec.ceiling))
+    return quantize_graph(graph, spec, DATA)
 
 
 @pytest.mark.parametrize("name", quantizer_names())

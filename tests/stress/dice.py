@@ -1,0 +1,62 @@
+"""Seeded choices for the generators."""
+
+from random import Random
+
+import numpy as np
+
+MOST_VALUES = 6000  # in a random network's tensor
+
+
+class Dice(Random):
+    def __init__(self, seed):
+        super().__init__(seed)
+        self.numpy = np.random.default_rng(seed)
+
+    def chance(self, share):
+        return self.random() < share
+
+    def pick(self, *options):
+        return self.choice(options)
+
+    def weighted(self, weights):
+        return self.choices(list(weights), list(weights.values()))[0]
+
+    def several(self, count, *options):
+        """One for each axis; mostly the same one, as in real networks."""
+        return [self.choice(options)] * count if self.chance(0.7) else self.choices(options, k=count)
+
+    def channels(self):
+        return self.pick(1, 2, 3, 4, 4, 5, 6, 8, 8, 12, 16, 16, 19, 24, 32, 40)
+
+    def normal(self, *shape):
+        return self.numpy.standard_normal(shape, np.float32)
+
+    def weights(self, shape, fan_in):
+        """Mostly as training leaves them, and now and then degenerate."""
+        values = self.normal(*shape) / np.float32(np.sqrt(fan_in))
+        match self.weighted({"plain": 30, "sparse": 3, "dead": 3, "uneven": 3, "constant": 1, "zero": 1}):
+            case "sparse":
+                values *= self.numpy.random(shape) < 0.3
+            case "dead":
+                np.moveaxis(values, self.pick(0, -1), 0)[:: self.pick(2, 3)] = 0
+            case "uneven":
+                np.moveaxis(values, self.pick(0, -1), 0)[0] *= 30
+            case "constant":
+                values[...] = values.flat[0]
+            case "zero":
+                values[...] = 0
+        return values
+
+    def input_shape(self):
+        """With the channels last and no batch axis."""
+        sides = [self.pick(1, 2, 3, 5, 6, 7, 8, 9, 12, 15) for _ in range(self.pick(0, 1, 1, 2, 2, 2, 2))]
+        return (*sides, self.pick(1, 3, self.channels()) if sides else self.pick(1, 7, 32, 100, 300))
+
+    def samples(self, count, shape):
+        values = self.normal(count, *shape)
+        return self.pick(values, values, np.abs(values), values + np.float32(2))
+
+
+def is_sane(values):
+    """Whether a layer's result is worth building on."""
+    return 0 < values.size <= MOST_VALUES and bool(np.abs(values).max() < 1e4)
