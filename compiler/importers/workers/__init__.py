@@ -4,6 +4,7 @@ Each worker is a script that imports nothing of Crumb, so it starts fast. Its re
 pipes, as `serve.py` packs them.
 """
 
+import os
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -27,9 +28,10 @@ class Reply:
 def run_worker(name: str, request: object, arrays: Sequence[Array], seconds: float) -> Reply:
     # -P keeps the script's own folder, and the user's, from shadowing the libraries that it imports.
     command = [sys.executable, "-P", serve.__file__, name]
+    quiet = os.environ | {"ORT_DISABLE_TELEMETRY": "1"}  # or ONNX Runtime reports each model to its makers
     try:
         done = subprocess.run(
-            command, input=serve.pack(request, arrays), capture_output=True, timeout=seconds
+            command, input=serve.pack(request, arrays), env=quiet, capture_output=True, timeout=seconds
         )
     except subprocess.TimeoutExpired as error:
         raise WorkerFailed(f"no answer in {seconds:.0f} s") from error

@@ -11,6 +11,7 @@ _NUMPY_NAMES = {"float": "float32", "double": "float64"}
 
 def work(request: dict[str, Any], arrays: list[NDArray[Any]]) -> tuple[dict[str, Any], list[NDArray[Any]]]:
     """Gives the inputs as their types could hold them, and then the outputs."""
+    onnxruntime.disable_telemetry_events()  # on Windows, where the environment does not do it
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     # Its fused 8-bit kernels saturate on some processors, and are then not what the file says.
