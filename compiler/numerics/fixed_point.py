@@ -119,7 +119,8 @@ class FixedPoint:
         halfwords = [scale, offset]
         if coded.bits <= 4:  # kernels that hold these codes signed move the offset to the middle level
             halfwords.append(offset + scale * coded.levels[len(coded.levels) // 2])
-        if self.depthwise and self.result.bits == 8:
+        # The fastest depthwise kernels take 16-bit weights, in which a wide codebook would starve the scales.
+        if self.depthwise and self.result.bits == 8 and np.abs(coded.levels).max() <= 128:
             halfwords += [offset + scale * level for level in coded.levels[[0, -1]]]
         factor = self._residual_scale(shift)
         if np.abs(halfwords).max() * headroom > _INT16_MAX or factor >= 2**31:

@@ -72,7 +72,7 @@ def round_compensated(
     """Rounds onto `start`'s codebook, searching around its scales and offsets for multiples of `unit`."""
     levels, (groups, channels, fan_in) = Levels(start.levels), objective.weights.shape
     # The work is in float32, so it is done on weights and variances near 1.
-    magnitude = max(float(np.abs(objective.weights).max()), 1e-300)
+    magnitude = float(np.abs(objective.weights).max()) or 1.0
     variance = objective.hessian[:, :1, :1]
     hessian = (objective.hessian / variance).astype(np.float32)
     lively = hessian.shape[1]

@@ -16,6 +16,7 @@ from crumbc.compiler.quantize.rounding import round_compensated
 from crumbc.compiler.quantize.sharing import weight_groups
 
 WIDTHS = (2, 3, 4, 8)
+_RUINED = 1e6  # stands for the error of an output that was constant, or that becomes NaN
 _MOST_MACS, _MOST_VALUES = 3e10, 4e7  # over all probes, and in all the tensors that are kept
 
 
@@ -47,12 +48,13 @@ def measure_sensitivity(calibration: Calibration) -> dict[str, dict[int, float]]
     for group in track(groups, "weighing layers"):
         op, objective = group[0].op, group_objective(group, tensors, rng, share=0.25)
         trials = {bits: round_compensated(objective, fitted(op.rows, bits), "quick") for bits in WIDTHS[:-1]}
-        coded = trials[3].coded
+        # Weights that were trained onto 3 bits lose nothing there, which would say nothing of the layer.
+        coded, _, own_error = trials[3 if trials[3].error > 1e-4 * trials[2].error else 2]
         bias = objective.bias_for(coded.values())
         probed = graph.with_ops({node.name: node.op.with_codes(coded, bias) for node in group})
         changed = graph.downstream_of({node.name for node in group})
         few = {name: x[:256] for name, x in tensors.items() if name not in changed}
-        gain = _output_error(probed, few, tensors) / max(trials[3].error, 1e-300)
+        gain = _output_error(probed, few, tensors) / own_error if own_error > 0 else 0
         errors[group[0].name] = {bits: gain * trial.error for bits, trial in trials.items()}
         errors[group[0].name][8] = errors[group[0].name][4] / 100
     return errors
@@ -65,5 +67,5 @@ def _output_error(probed: FloatGraph, unchanged: Tensors, clean: Tensors) -> flo
         error = values - wanted
         if logits[name]:  # a softmax ignores what is added to all its inputs
             error -= error.mean(-1, keepdims=True)
-        total += float(np.mean(error**2) / max(wanted.var(), 1e-300))
+        total += float(np.fmin(np.mean(error**2) / max(wanted.var(), 1e-150), _RUINED))
     return total
