@@ -2,6 +2,7 @@
 
 import io
 import json
+import signal
 import sys
 import traceback
 from typing import Annotated, NoReturn
@@ -10,7 +11,7 @@ import typer
 
 from crumbc.cli import commands, stream, study, targets
 from crumbc.cli.output import printable
-from crumbc.compiler.errors import InputError
+from crumbc.compiler.errors import InputError, is_disk_full
 from crumbc.compiler.version import __version__
 
 app = typer.Typer(
@@ -46,13 +47,19 @@ def main(arguments: list[str] | None = None) -> None:
     for channel in (sys.stdout, sys.stderr):
         if isinstance(channel, io.TextIOWrapper):
             channel.reconfigure(errors="replace")  # a name may not fit the terminal's encoding
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it tidies up, as after Ctrl-C
+    as_json = "--json" in arguments
     try:
         app(arguments, prog_name="crumbc")
     except InputError as error:
-        _fail(str(error), 2, "--json" in arguments)
+        _fail(str(error), 2, as_json)
+    except MemoryError:
+        _fail("this computer ran out of memory. Use a smaller model or input, or free some", 2, as_json)
     except Exception as error:  # Python's own status for this, 1, would read as a missed limit
+        if is_disk_full(error):
+            _fail(f"a disk is full ({error}). Free some space, or set TMPDIR to another disk", 2, as_json)
         traceback.print_exc()
-        _fail(f"this is a fault in Crumb, so please report it: {error}", 3, "--json" in arguments)
+        _fail(f"this is a fault in Crumb, so please report it: {error}", 3, as_json)
 
 
 def _fail(message: str, status: int, as_json: bool) -> NoReturn:

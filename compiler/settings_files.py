@@ -1,22 +1,19 @@
 """Reads a TOML file or a dict, as people type them, into a validated model."""
 
-import tomllib
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from os import PathLike
-from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.quantizers.settings import canonical
+from crumbc.targets.toml_files import read_toml
 
 M = TypeVar("M", bound=BaseModel)
 
-_MOST_BYTES = 1 << 22
 _KEYED_BY_NAME = ("layers", "input_shape")
-_CHOICES = ("effort", "rounding")
 
 
 def load_settings(
@@ -27,14 +24,7 @@ def load_settings(
         return source
     if source is None or isinstance(source, Mapping):
         return _validated(model, source or {}, what)
-    try:
-        if Path(source).stat().st_size > _MOST_BYTES:
-            raise InputError(f"{source} is larger than the {_MOST_BYTES >> 20} MB that a spec may be")
-        return _validated(model, tomllib.loads(Path(source).read_text("utf-8-sig")), str(source))
-    except OSError as error:
-        raise InputError(f"cannot read the spec {source}: {error.strerror}. Check the path.") from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{source} is not TOML in UTF-8: {error}. Correct it and try again.") from error
+    return _validated(model, read_toml(source, "spec", InputError), str(source))
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
@@ -83,5 +73,5 @@ def _as_typed(keys: Mapping[str, Any], names: bool = False) -> dict[str, Any]:
             raise InputError(f"the spec sets {key} twice: remove one")
         if isinstance(value, Mapping):
             value = _as_typed(value, names=not names and key in _KEYED_BY_NAME)
-        tidy[key] = canonical(value) if key in _CHOICES and isinstance(value, str) else value
+        tidy[key] = value
     return tidy

@@ -8,9 +8,6 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 import tomli_w
 from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
     Field,
     PositiveInt,
     field_serializer,
@@ -20,12 +17,11 @@ from pydantic import (
 
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.quantizers.image_settings import InputSettings
-from crumbc.compiler.quantizers.settings import AUTO, QuantizerSettings, canonical
+from crumbc.compiler.quantizers.settings import ANY_CASE, AUTO, QuantizerSettings, Settings, canonical
 from crumbc.compiler.settings_files import load_settings, suggestion
 
 FORMAT = 1
 KINDS = ("conv", "depthwise", "dense", "lstm", "gru")
-_ANY_CASE = BeforeValidator(lambda choice: canonical(str(choice)))
 
 SpecSource: TypeAlias = "Spec | Mapping[str, Any] | str | PathLike[str] | None"
 
@@ -35,7 +31,7 @@ class Rule(QuantizerSettings):
 
     bits: float | None = Field(default=None, ge=1, le=8)
     """An exact width, except in the defaults with the quantizer `auto`: there, a ceiling on the mean."""
-    rounding: Annotated[Literal["compensated", "thresholds"], _ANY_CASE] | None = None
+    rounding: Annotated[Literal["compensated", "thresholds"], ANY_CASE] | None = None
 
     @field_serializer("bits")
     def _whole(self, bits: float | None) -> int | float | None:
@@ -50,12 +46,10 @@ class Rule(QuantizerSettings):
         return Rule(**self.model_dump(exclude=stale) | given)
 
 
-class Spec(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
+class Spec(Settings):
     format: int = Field(default=FORMAT, ge=1)
     seed: int = Field(default=0, ge=0)
-    effort: Annotated[Literal["normal", "max"], _ANY_CASE] = "normal"
+    effort: Annotated[Literal["normal", "max"], ANY_CASE] = "normal"
     holdout: float = Field(default=0, ge=0, le=0.5)
     """The share of the calibration data that the quantizer does not fit to."""
     input_scale: float = Field(default=1, gt=0)
@@ -63,8 +57,8 @@ class Spec(BaseModel):
     input_shape: tuple[PositiveInt, ...] | dict[str, tuple[PositiveInt, ...]] | None = None
     input: InputSettings | None = None
     defaults: Rule = Rule()
-    kinds: dict[str, Rule] = {}
-    layers: dict[str, Rule] = {}
+    kinds: dict[str, Rule] = Field(default_factory=dict)
+    layers: dict[str, Rule] = Field(default_factory=dict)
 
     @model_validator(mode="before")
     @classmethod

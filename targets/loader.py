@@ -2,7 +2,6 @@
 
 import difflib
 import re
-import tomllib
 from collections.abc import Callable, Iterable
 from functools import cache
 from os import PathLike
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from crumbc.targets.profiles import Core, Target
+from crumbc.targets.toml_files import read_toml
 
 FORMAT = 1
 
@@ -67,12 +67,7 @@ def load_target(target: str | PathLike[str] | Target) -> Target:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(path.read_text("utf-8-sig"))
-    except OSError as error:
-        raise TargetError(f"cannot read the target profile {path}: {error.strerror}") from None
-    except ValueError as error:
-        raise TargetError(f"{path} is not valid TOML in UTF-8: {error}") from None
+    return read_toml(path, "target profile", TargetError)
 
 
 def _match(typed: str, names: Iterable[str], what: str) -> str:

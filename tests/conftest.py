@@ -1,8 +1,12 @@
+import json
 import os
 
 import pytest
 from hypothesis import settings
 
+from crumbc.cli import main
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
@@ -16,7 +20,7 @@ def pytest_runtest_makereport():
     return report
 
 
-SEEDED = {"network": 25}
+SEEDED = {"network": 25, "mutation": 200}
 """The fixtures that number random cases, and how many of each run by default."""
 
 
@@ -28,3 +32,17 @@ def pytest_addoption(parser):
 def pytest_generate_tests(metafunc):
     for name in SEEDED.keys() & set(metafunc.fixturenames):
         metafunc.parametrize(name, range(*map(int, metafunc.config.getoption(f"{name}s").split(":"))))
+
+
+@pytest.fixture
+def crumbc(capsys):
+    """Runs the command, and gives what it printed."""
+
+    def run(*arguments, status=0):
+        with pytest.raises(SystemExit) as stop:
+            main(list(map(str, arguments)))
+        out, err = capsys.readouterr()
+        assert stop.value.code == status, out + err
+        return json.loads(out) if "--json" in arguments else out + err
+
+    return run

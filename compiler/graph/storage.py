@@ -29,12 +29,9 @@ def dump_graph(graph: Graph[Operator]) -> tuple[str, bytes]:
 
 
 def load_graph(text: str, npz: bytes) -> Graph[Any]:
-    """Raises ValueError if these are not what `dump_graph` gave."""
-    try:
-        with np.load(io.BytesIO(npz), allow_pickle=False) as arrays:
-            graph = _load(json.loads(text), arrays)
-    except Exception as error:  # damage can show up as any error in any operator's checks
-        raise ValueError(f"{type(error).__name__}: {error}") from error
+    """These must be what `dump_graph` gave. Damage can show up as any error in any operator's checks."""
+    with np.load(io.BytesIO(npz), allow_pickle=False) as arrays:
+        graph = _load(json.loads(text), arrays)
     if not isinstance(graph, Graph):
         raise ValueError("it is not a graph")
     return graph

@@ -8,7 +8,9 @@ from crumbc.compiler.numerics.window import Shape
 
 FILE_BYTES = 256 << 20  # on disk, and again once unpacked
 TENSOR_VALUES = 1 << 25
-TOTAL_VALUES = 1 << 29  # over all tensors that the layers compute
+TOTAL_VALUES = 1 << 28  # over all tensors that the layers compute
+WINDOW_VALUES = 1 << 28  # over all the windows of one layer
+MACS = 1 << 33
 LAYERS = 50_000  # with loops unrolled
 
 
@@ -20,6 +22,10 @@ class TooLarge(InputError):
 def require(what: str, amount: int, limit: int) -> None:
     if amount > limit:
         raise TooLarge(what, amount, limit)
+
+
+def require_layers(count: int) -> None:
+    require("its layers, with loops unrolled, number at least", count, LAYERS)
 
 
 def checked_shape(sizes: Iterable[int]) -> Shape:

@@ -2,46 +2,49 @@
 
 from itertools import pairwise
 from math import isfinite
-from typing import Literal, TypeAlias, get_args
+from typing import Annotated, Literal, TypeAlias, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 SupportRule: TypeAlias = Literal[
     "max", "min", "hui", "jayant", "coverage", "theoretical-sqnr", "experimental-sqnr", "accuracy"
 ]
 Normalisation: TypeAlias = Literal["model", "layer", "channel", "none"]
 
+Mu: TypeAlias = Annotated[float, Field(ge=0.01, le=1e6)]
+A: TypeAlias = Annotated[float, Field(ge=1, le=1e6)]
+ExponentBits: TypeAlias = Annotated[int, Field(ge=0, le=2)]  # of a posit
+
 AUTO = "auto"
+ANY_CASE = BeforeValidator(lambda choice: canonical(choice) if isinstance(choice, str) else choice)
 
 
-class QuantizerSettings(BaseModel):
-    """Every key is optional, so that the levels of a spec can be merged."""
+class Settings(BaseModel):
+    """A table of a spec."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    quantizer: str | None = None
+
+class QuantizerSettings(Settings):
+    """Every key is optional, so that the levels of a spec can be merged."""
+
+    quantizer: Annotated[str, ANY_CASE] | None = None
     support: SupportRule | float | None = None
     """Where the outer cells end, in standard deviations, or the rule that decides it."""
-    normalisation: Normalisation | None = None
+    normalisation: Annotated[Normalisation, ANY_CASE] | None = None
     """Which weights share a mean and a standard deviation."""
     codebook: tuple[float, ...] | None = None
     """The levels of the quantizer `codebook`."""
     coverage: float | None = Field(default=None, gt=0, lt=1)
     """The share of a Laplacian that the support `coverage` holds."""
-    mu: float | None = Field(default=None, gt=0)
-    a: float | None = Field(default=None, ge=1)
-    es: int | None = Field(default=None, ge=0, le=2)
-    """A posit's exponent bits."""
+    mu: Mu | None = None
+    a: A | None = None
+    es: ExponentBits | None = None
 
     @property
     def is_auto(self) -> bool:
         """No quantizer is named and no codebook is written."""
         return self.quantizer == AUTO or (self.quantizer is None and self.codebook is None)
-
-    @field_validator("quantizer", "normalisation", mode="before")
-    @classmethod
-    def _any_case(cls, value: object) -> object:
-        return canonical(value) if isinstance(value, str) else value
 
     @field_validator("support", mode="before")
     @classmethod

@@ -1,13 +1,18 @@
 """What a compiled folder keeps so that it can be simulated without its model file."""
 
 import json
+import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
-from crumbc.compiler.errors import InputError
+from pydantic import BaseModel
+
+from crumbc.compiler.emit import check_name
+from crumbc.compiler.errors import InputError, as_damage
 from crumbc.compiler.graph import FloatGraph, IntGraph
 from crumbc.compiler.graph.storage import dump_graph, load_graph
 from crumbc.compiler.spec import Spec, load_spec
+from crumbc.sim.folder.writing import digest_of, has_link, holding, is_inside
 
 FORMAT = 1
 SUBFOLDER = "simulation"
@@ -24,44 +29,61 @@ class Saved:
     """The C, by its path in the folder."""
 
 
+class _Index(BaseModel):
+    format: int = FORMAT
+    name: str
+    class_names: tuple[str, ...]
+    files: list[str]
+    digests: dict[str, str]
+    """Of the files beside it. Graphs that had changed could mislead the simulator about the C's buffers."""
+
+
 def saved_files(saved: Saved) -> dict[str, str | bytes]:
-    index = {
-        "format": FORMAT,
-        "name": saved.name,
-        "class_names": saved.class_names,
-        "files": sorted(saved.files),
-    }
-    files: dict[str, str | bytes] = {
-        "index.json": json.dumps(index, indent=1) + "\n",
-        "spec.toml": saved.spec.to_toml(),
-    }
-    files["float.json"], files["float.npz"] = dump_graph(saved.source)
-    files["integer.json"], files["integer.npz"] = dump_graph(saved.integer)
+    files = {"spec.toml": saved.spec.to_toml().encode()}
+    for name, graph in (("float", saved.source), ("integer", saved.integer)):
+        text, files[f"{name}.npz"] = dump_graph(graph)
+        files[f"{name}.json"] = text.encode()
+    index = _Index(
+        name=saved.name,
+        class_names=saved.class_names,
+        files=sorted(saved.files),
+        digests={file: digest_of(content) for file, content in files.items()},
+    )
+    files["index.json"] = index.model_dump_json(indent=1).encode() + b"\n"
     return {f"{SUBFOLDER}/{file}": content for file, content in files.items()}
 
 
 def load_saved(folder: Path) -> Saved:
     """The C is read from the folder, as it is now."""
-    here = folder / SUBFOLDER
-    if not (here / "index.json").is_file():
+    if not (folder / SUBFOLDER / "index.json").is_file():
         state = "is not a compiled folder" if folder.exists() else "does not exist"
         raise InputError(f"{folder} {state}: give the folder that `crumbc compile -o` wrote")
-    try:
-        index = json.loads((here / "index.json").read_text("utf-8"))
-        if index["format"] > FORMAT:
+    with holding(folder), as_damage(f"{folder} is damaged ({{}}). Delete it and compile the model again."):
+        keys = json.loads(_read(folder, f"{SUBFOLDER}/index.json"))
+        if keys["format"] > FORMAT:
             raise InputError(
                 f"{folder} was written by a newer release of crumbc: upgrade, or compile it again"
             )
+        index = _Index.model_validate(keys)
+        check_name(index.name)
+
+        def unchanged(file: str) -> bytes:
+            if digest_of(content := _read(folder, f"{SUBFOLDER}/{file}")) != index.digests[file]:
+                raise ValueError(f"{SUBFOLDER}/{file} has changed since it was written")
+            return content
+
         source, integer = (
-            load_graph((here / f"{graph}.json").read_text("utf-8"), (here / f"{graph}.npz").read_bytes())
-            for graph in ("float", "integer")
+            load_graph(unchanged(f"{name}.json").decode(), unchanged(f"{name}.npz"))
+            for name in ("float", "integer")
         )
-        files = {path: (folder / path).read_text("utf-8") for path in index["files"]}
-        spec = load_spec(here / "spec.toml")
-        return Saved(index["name"], spec, source, integer, tuple(index["class_names"]), files)
-    except OSError as error:
-        raise InputError(
-            f"cannot read {error.filename}: {error.strerror}. Compile the model again."
-        ) from None
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{here} is damaged ({error}). Delete it and compile the model again.") from None
+        spec = load_spec(tomllib.loads(unchanged("spec.toml").decode()))
+        files = {path: _read(folder, path).decode() for path in index.files}
+        return Saved(index.name, spec, source, integer, index.class_names, files)
+
+
+def _read(folder: Path, path: str) -> bytes:
+    if not is_inside(path) or has_link(folder, path):
+        raise ValueError(f"{path!r} lies outside it")
+    if not (folder / path).is_file():
+        raise ValueError(f"{path} is missing")
+    return (folder / path).read_bytes()

@@ -7,19 +7,32 @@ are replaced or removed.
 import hashlib
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from tempfile import mkdtemp
 
 from crumbc.compiler.errors import InputError
+from crumbc.sim.cache import locked
 
 MANIFEST = ".crumbc.json"
 
 
-def check_folder(folder: Path, job: str, paths: Iterable[str] = ()) -> dict[str, str]:
-    """Raises InputError unless `job` may write `paths` there. Gives the digests of what it may replace."""
+def holding(folder: Path) -> AbstractContextManager[None]:
+    """Keeps other runs from writing the folder meanwhile."""
+    return locked(os.path.realpath(folder))
+
+
+def check_folder(folder: Path, job: str, paths: Iterable[str] = ()) -> None:
+    """Raises InputError unless `job` may write `paths` there."""
+    with holding(folder):
+        _replaceable(folder, job, paths)
+
+
+def _replaceable(folder: Path, job: str, paths: Iterable[str]) -> dict[str, str]:
+    """The digests of the files that the last job wrote."""
     try:
         nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
         if not nearest.is_dir():
@@ -27,7 +40,7 @@ def check_folder(folder: Path, job: str, paths: Iterable[str] = ()) -> dict[str,
         if not os.access(nearest, os.W_OK):
             raise InputError(f"cannot write to {nearest}: permission is denied; give -o another folder")
         ours = _read_manifest(folder, job)
-        edited = [path for path, digest in ours.items() if _differs(folder / path, digest)]
+        edited = [path for path, digest in ours.items() if _differs(folder, path, digest)]
         foreign = [path for path in paths if path not in ours and _is_taken(folder, path)]
     except OSError as error:
         raise InputError(f"cannot read {error.filename}: {error.strerror}; give -o another folder") from None
@@ -44,16 +57,17 @@ def check_folder(folder: Path, job: str, paths: Iterable[str] = ()) -> dict[str,
 def write_folder(folder: Path, job: str, files: Mapping[str, str | bytes]) -> None:
     """Files that would not change are left alone, so that a build system sees nothing to do."""
     contents = {path: data.encode() if isinstance(data, str) else data for path, data in files.items()}
-    ours = check_folder(folder, job, contents)
-    digests = {path: _digest(data) for path, data in sorted(contents.items())}
+    digests = {path: digest_of(data) for path, data in sorted(contents.items())}
     manifest = json.dumps({"format": 1, "job": job, "files": digests}, indent=1) + "\n"
-    kept = {path for path in contents if ours.get(path) == digests[path] and (folder / path).exists()}
-    new = {MANIFEST: manifest.encode()} | {path: data for path, data in contents.items() if path not in kept}
-    old = [path for path in (*ours, MANIFEST) if path not in kept and (folder / path).exists()]
-    try:
-        _swap(folder, old, new)
-    except OSError as error:
-        raise InputError(f"cannot write to {folder}: {error.strerror}. It is as it was.") from None
+    with holding(folder):
+        ours = _replaceable(folder, job, contents)
+        kept = {path for path in contents if ours.get(path) == digests[path] and (folder / path).exists()}
+        new = {MANIFEST: manifest.encode()} | {path: contents[path] for path in contents if path not in kept}
+        old = [path for path in (*ours, MANIFEST) if path not in kept and (folder / path).exists()]
+        try:
+            _swap(folder, old, new)
+        except OSError as error:
+            raise InputError(f"cannot write to {folder}: {error.strerror}. It is as it was.") from None
 
 
 def _swap(folder: Path, old: list[str], new: dict[str, bytes]) -> None:
@@ -92,29 +106,42 @@ def _remove_empty_parents(folder: Path, paths: Iterable[str]) -> None:
 
 
 def _read_manifest(folder: Path, job: str) -> dict[str, str]:
-    if not (folder / MANIFEST).exists():
+    if not os.path.lexists(folder / MANIFEST):
         return {}
     try:
         manifest = json.loads((folder / MANIFEST).read_text("utf-8"))
         writer, files = manifest["job"], dict(manifest["files"])
-        if any(Path(path).is_absolute() or ".." in Path(path).parts for path in files):
+        if not all(map(is_inside, files)):
             raise ValueError
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, RecursionError):
         raise InputError(f"{folder / MANIFEST} is damaged: delete the folder, or give -o another") from None
     if writer != job:
         raise InputError(f"{folder} holds the results of `crumbc {writer}`: give -o another folder")
     return files
 
 
-def _digest(data: bytes) -> str:
+def digest_of(data: bytes) -> str:
     """Line endings do not count, since Git on Windows changes them."""
     return hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest()
 
 
-def _differs(path: Path, digest: str) -> bool:
-    return path.exists() and (not path.is_file() or _digest(path.read_bytes()) != digest)
+def is_inside(path: str) -> bool:
+    """Whether a path that a file names stays in that file's folder, on every system."""
+    return re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)*", path, re.ASCII) is not None
+
+
+def has_link(folder: Path, path: str) -> bool:
+    """A link on the way could lead anywhere."""
+    return any((folder / part).is_symlink() for part in (Path(path), *Path(path).parents[:-1]))
+
+
+def _differs(folder: Path, path: str, digest: str) -> bool:
+    file = folder / path
+    if has_link(folder, path):
+        return True
+    return file.exists() and (not file.is_file() or digest_of(file.read_bytes()) != digest)
 
 
 def _is_taken(folder: Path, path: str) -> bool:
     blocked = any((folder / parent).is_file() for parent in Path(path).parents)
-    return blocked or (folder / path).exists() or (folder / path).is_symlink()
+    return blocked or (folder / path).exists() or has_link(folder, path)

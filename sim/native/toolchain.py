@@ -1,6 +1,5 @@
 """Compiles and links C with the bundled clang or the user's compiler."""
 
-import hashlib
 import os
 import platform
 import re
@@ -12,12 +11,9 @@ from dataclasses import dataclass, replace
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from tempfile import NamedTemporaryFile
-from threading import Lock
-
-import platformdirs
 
 from crumbc.compiler.errors import InputError
+from crumbc.sim.cache import cache_folder, cached
 from crumbc.sim.parallel import parallel_map
 from crumbc.targets import Core, cores
 
@@ -27,15 +23,9 @@ Files = Mapping[str, str]
 _COMMON_FLAGS = ("-std=c99", "-ffunction-sections", "-fdata-sections")
 _INCLUDE = re.compile(r'#\s*include "(.+)"')
 
-_building: dict[Path, Lock] = {}
-
 
 class BuildError(InputError):
     """The C compiler failed. The message holds what it printed."""
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("CRUMBC_CACHE") or platformdirs.user_cache_dir("crumbc")).absolute()
 
 
 def _run(command: Sequence[str], folder: Path | None = None) -> str:
@@ -123,27 +113,14 @@ class Toolchain:
         if not source.startswith("crumb_"):
             _run(command, folder)
             return built.name
+
+        def build() -> bytes:
+            _run(command, folder)
+            return built.read_bytes()
+
         inputs = command, sorted(_predefined(self.compiler).items()), _with_headers(source, files)
-        cached = cache_folder() / "objects" / hashlib.sha256(repr(inputs).encode()).hexdigest()
-        with _building.setdefault(cached, Lock()):
-            if cached.exists():
-                shutil.copyfile(cached, built)
-            else:
-                _run(command, folder)
-                _store(built.read_bytes(), cached)
+        built.write_bytes(cached(inputs, build))
         return built.name
-
-
-def _store(content: bytes, path: Path) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with NamedTemporaryFile(dir=path.parent, delete=False) as partial:
-            partial.write(content)
-        Path(partial.name).replace(path)
-    except OSError as error:
-        raise InputError(
-            f"cannot write to the cache {path.parent}: {error.strerror}; set CRUMBC_CACHE to another folder"
-        ) from None
 
 
 def toolchain_for(core: Core, cc: str | os.PathLike[str] | None = None) -> Toolchain | None:

@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import numpy as np
 import tomli_w
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, field_validator, model_validator
+from pydantic import Field, PositiveFloat, model_validator
 
 from crumbc.compiler.numerics.arrays import Array
-from crumbc.compiler.quantizers.settings import QuantizerSettings, canonical
+from crumbc.compiler.quantizers.settings import ANY_CASE, A, ExponentBits, Mu, QuantizerSettings, Settings
 from crumbc.compiler.settings_files import load_settings
 
 FORMAT = 1
@@ -20,9 +20,7 @@ Restoring: TypeAlias = Literal["linear", "cubic"]
 Ends: TypeAlias = tuple[float, float]
 
 
-class StreamSpec(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
+class StreamSpec(Settings):
     format: int = Field(default=FORMAT, ge=1)
     channels: int = Field(ge=1, le=255)
     window: int = Field(ge=1, le=4096)
@@ -32,21 +30,16 @@ class StreamSpec(BaseModel):
     scale: PositiveFloat | tuple[PositiveFloat, ...] | None = None
     """The real value of one of the sensor's counts."""
     decimation: int = Field(default=1, ge=1, le=255)
-    restore: Restoring = "linear"
+    restore: Annotated[Restoring, ANY_CASE] = "linear"
     bits: int = Field(default=16, ge=1, le=32)
-    quantizer: str = LINEAR
+    quantizer: Annotated[str, ANY_CASE] = LINEAR
     codebook: tuple[float, ...] | None = None
     """Levels from -1, the low end of the range, to 1."""
-    mu: float | None = Field(default=None, gt=0)
-    a: float | None = Field(default=None, ge=1)
-    es: int | None = Field(default=None, ge=0, le=2)
-    coding: Coding = "none"
+    mu: Mu | None = None
+    a: A | None = None
+    es: ExponentBits | None = None
+    coding: Annotated[Coding, ANY_CASE] = "none"
     delta_bits: int | None = Field(default=None, ge=1, le=24)
-
-    @field_validator("restore", "quantizer", "coding", mode="before")
-    @classmethod
-    def _any_case(cls, value: object) -> object:
-        return canonical(value) if isinstance(value, str) else value
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -4,27 +4,14 @@ import csv
 import json
 import shutil
 import sys
-from html.parser import HTMLParser
 
 import numpy as np
 import pytest
 
 from crumbc import sim
-from crumbc.cli import main
 from crumbc.cli.output import show_table
-from tests.support.example import CALIB, MODEL, TEST, execute, noise_for, some, stateful_graph
-
-
-@pytest.fixture
-def crumbc(capsys):
-    def run(*arguments, status=0):
-        with pytest.raises(SystemExit) as stop:
-            main(list(map(str, arguments)))
-        out, err = capsys.readouterr()
-        assert stop.value.code == status, out + err
-        return json.loads(out) if "--json" in arguments else out + err
-
-    return run
+from tests.support.example import CALIB, MODEL, TEST, contents, execute, noise_for, some, stateful_graph
+from tests.support.pages import Page
 
 
 @pytest.fixture(scope="module")
@@ -42,24 +29,6 @@ def compiled(tmp_path_factory, quick):
         MODEL, folder, name="net", target="nrf52840", bits=3, calib=quick[2], test=TEST, input_scale="1/255"
     )
     return folder
-
-
-def contents(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.attributes, self.text = set(), set(), ""
-        self.feed(path.read_text("utf-8"))
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.attributes |= dict(attributes).keys()
-
-    def handle_data(self, text):
-        self.text += text
 
 
 def test_the_report_holds_together(compiled):

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from crumbc import sim
-from crumbc.cli import main
 from tests.support.example import TEST
 from tests.support.needs import ROOT, tool
 from tests.support.snippets import run_page
@@ -16,13 +15,6 @@ def page(tmp_path):
     tool("cc")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     return lambda name: run_page(ROOT / "docs" / f"{name}.md", tmp_path)
-
-
-def crumbc(capsys, *arguments, status):
-    with pytest.raises(SystemExit) as stop:
-        main([*map(str, arguments), "--json"])
-    assert stop.value.code == status
-    return json.loads(capsys.readouterr().out)
 
 
 def test_the_page_on_quantizers(page, tmp_path):
@@ -44,7 +36,7 @@ def test_the_page_on_images(page, tmp_path):
     )
 
 
-def test_the_page_on_streams_and_then_a_damaged_log(page, tmp_path, capsys):
+def test_the_page_on_streams_and_then_a_damaged_log(page, tmp_path, crumbc):
     page("streams")
     walk, restored = (
         np.loadtxt(tmp_path / name, delimiter=",", skiprows=1) for name in ("walk.csv", "restored.csv")
@@ -55,12 +47,12 @@ def test_the_page_on_streams_and_then_a_damaged_log(page, tmp_path, capsys):
     log, out = tmp_path / "log.txt", tmp_path / "out.npz"
     log.write_text(f"# gateway\n{first[:-2]}\n\n{bytes.fromhex(second).hex(' ').upper()}\r\n")
     decode = "stream", "decode", tmp_path / "imu.toml", log, "-o", out
-    assert crumbc(capsys, *decode, status=1) == {"windows": 1, "missing": 0, "damaged_lines": [2]}
+    assert crumbc(*decode, "--json", status=1) == {"windows": 1, "missing": 0, "damaged_lines": [2]}
     assert np.load(out)["x"][0] == pytest.approx(restored[80:, 2:])
-    assert "exists already" in crumbc(capsys, *decode, status=2)["error"]
+    assert "exists already" in crumbc(*decode, "--json", status=2)["error"]
 
 
-def test_a_study_prints_json_and_refuses_a_negative_support(capsys):
+def test_a_study_prints_json_and_refuses_a_negative_support(crumbc):
     study = "study", "quantizers", "--quantizers", "uniform", "--bits", "2", "--support"
-    assert crumbc(capsys, *study, "hui", status=0)["designs"][0]["sqnr"] == pytest.approx(6.9787, abs=1e-4)
-    assert "positive number" in crumbc(capsys, *study, "-1", status=2)["error"]
+    assert crumbc(*study, "hui", "--json", status=0)["designs"][0]["sqnr"] == pytest.approx(6.9787, abs=1e-4)
+    assert "positive number" in crumbc(*study, "-1", "--json", status=2)["error"]

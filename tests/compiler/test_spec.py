@@ -72,7 +72,7 @@ def test_a_spec_survives_being_written(tmp_path):
         ("bits = 2\n[defaults]\nbits = 3", "both at the top and in"),
         ("[kinds.pool]\nbits = 2", "use conv, depthwise"),
         ("format = 99", "upgrade crumbc"),
-        ("bits = 2,5", r"spec\.toml is not TOML.*line 1"),
+        ("bits = 2,5", r"spec\.toml is not valid TOML.*line 1"),
         ("input_range = [1, 0]", "lowest value and then"),
         ("[layers.stme]\nbits = 2", "Did you mean 'stem'"),
         ("[layers.stem]\nbits = 2.5", "whole number"),

@@ -150,7 +150,9 @@ class Network:
         if np.greater(keys["kernel_shape"], self.shape[2:]).any():
             raise Refused  # ONNX Runtime would give one window where the standard has none
         # ONNX Runtime disagrees with itself about a last window that starts beyond the image.
-        rounds_up = dice.chance(0.2) and max(keys["strides"]) <= min(keys["kernel_shape"]) - max(keys["pads"])
+        rounds_up = dice.chance(0.2) and max(keys["strides"]) <= min(keys["kernel_shape"]) - max(
+            keys.get("pads", [0])
+        )
         return self.add(kind, self.x, ceil_mode=int(rounds_up), **keys)
 
     def function(self):

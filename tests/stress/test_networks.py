@@ -93,3 +93,8 @@ def test_the_generator_reaches_every_operator(tmp_path):
         type(node.op) for seed in range(150) for node in prepare(onnx_network(Dice(seed), tmp_path)[0]).nodes
     }
     assert found == every - {ops.Op, ops.Weighted}
+
+
+@pytest.mark.parametrize("seed", [11, 50, 120, 430])
+def test_networks_that_once_failed(seed, tmp_path, monkeypatch):
+    test_network(seed, tmp_path, monkeypatch)

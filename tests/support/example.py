@@ -64,3 +64,11 @@ def execute(*command, cwd=None, env=None, status=0):
     )
     assert done.returncode == status, done.stdout + done.stderr
     return done.stdout + done.stderr
+
+
+def contents(folder):
+    """The bytes of each file below it, and False for each folder."""
+    return {
+        path.relative_to(folder).as_posix(): path.is_file() and path.read_bytes()
+        for path in folder.rglob("*")
+    }

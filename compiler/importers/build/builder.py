@@ -44,7 +44,7 @@ class Builder:
         self.refusals: dict[str, dict[str, None]] = defaultdict(dict)  # the reason -> its layers, in order
         self.layer = "layer"  # names the nodes being made
         self._uses: Counter[str] = Counter()
-        self._layers = self._values = 0
+        self.layer_count = self._values = self._macs = 0
         self._stored: dict[object, Source] = {}
         self._weights: dict[object, Array] = {}
 
@@ -71,8 +71,8 @@ class Builder:
         return outputs
 
     def count_layer(self) -> None:
-        self._layers += 1
-        limits.require("its layers, with loops unrolled, number at least", self._layers, limits.LAYERS)
+        self.layer_count += 1
+        limits.require_layers(self.layer_count)
 
     def stand_in(self, shape: Shape) -> Tensor:
         """Takes the place of a refused layer's output."""
@@ -178,7 +178,10 @@ class Builder:
 
     def _node(self, name: str, op: Op, inputs: tuple[str, ...]) -> Tensor:
         limits.require("the operations that it needs number at least", len(self.nodes), 4 * limits.LAYERS)
-        tensor = self._declare(name, op.shape(*(self.shapes[source] for source in inputs)))
+        shapes = [self.shapes[source] for source in inputs]
+        tensor = self._declare(name, op.shape(*shapes))
+        self._macs += op.macs(*shapes)
+        limits.require("its multiply-adds number at least", self._macs, limits.MACS)
         name = tensor.sources[0].name
         self.nodes[name] = Node(name, op, inputs)
         return tensor

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
+from math import prod
 from typing import Literal
 
 import numpy as np
 
+from crumbc.compiler.importers import limits
 from crumbc.compiler.importers.build import moves
 from crumbc.compiler.importers.build.builder import Builder
 from crumbc.compiler.importers.build.elementwise import add, clip, is_nonnegative
@@ -72,6 +74,8 @@ def _slide(b: Builder, x: Value, op: Op, window: Window) -> Value:
     batch, height, width, channels = x.shape
     checked_shape([*np.add((height, width), np.sum(window.padding, 1)), channels])
     size = window.output_size(height, width)
+    covered = prod((*size, *window.kernel, channels))
+    limits.require(f"the values in the windows of layer {b.layer!r} number", covered, limits.WINDOW_VALUES)
     if batch > 1 and (window.kernel[0], window.stride[0], size[0]) != (1, 1, height):
         return moves.concatenate([_slide(b, image, op, window) for image in moves.split(x, batch, 0)], 0)
     x = x.reshape((1, batch * height, width, channels))

@@ -87,6 +87,7 @@ def _child_entries(kind: str, config: dict[str, Any]) -> list[dict[str, Any]]:
         forward = config["layer"]
         mirrored = forward["config"] | {"go_backwards": not forward["config"].get("go_backwards")}
         return [forward, config.get("backward_layer") or forward | {"config": mirrored}]
+    limits.require_layers(len(config.get("layers", ())))
     return [config["layer"]] if kind == "TimeDistributed" else config.get("layers", [])
 
 

@@ -112,7 +112,7 @@ def _arguments(call: Any, resolve: Callable[[Reference], Any]) -> tuple[list[Any
     if isinstance(call, dict) and "args" in call:
         return list(decode(call["args"], resolve)), decode(call.get("kwargs", {}), resolve)
     first = call  # Keras 2 saves only a first argument, and hangs the keywords on each of its tensors
-    while not (isinstance(first, list) and isinstance(first[0], str)):
+    while isinstance(first, dict) or isinstance(first[0], list | dict):
         first = next(iter(first.values())) if isinstance(first, dict) else first[0]
     return [decode(call, resolve)], decode(first[3], resolve) if len(first) > 3 else {}
 

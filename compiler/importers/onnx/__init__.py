@@ -7,6 +7,7 @@ import onnx
 
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.graph import FloatGraph
+from crumbc.compiler.importers import limits
 from crumbc.compiler.importers.build.builder import Builder
 from crumbc.compiler.importers.build.inputs import InputShapes, OpenShape, add_input, fix_shapes
 from crumbc.compiler.importers.build.names import printable
@@ -50,6 +51,7 @@ def read(data: bytes, input_shape: InputShapes, folder: Path) -> FloatGraph:
     opset = max(entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx"))
     if opset < OLDEST_OPSET:
         raise InputError(f"it uses opset {opset}. Export it again with opset {OLDEST_OPSET} or later")
+    limits.require_layers(len(model.graph.node))
     constants = {tensor.name for tensor in model.graph.initializer}
     values = [value for value in model.graph.input if value.name not in constants]
     inputs = {}

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import onnx
 
+from crumbc.compiler.importers import limits
 from crumbc.compiler.importers.build import functions, moves, recurrent
 from crumbc.compiler.importers.build.builder import Builder
 from crumbc.compiler.importers.build.table import every_output
@@ -94,6 +95,16 @@ def branch(b: Builder, layer: Layer) -> list[Value]:
     return _call(layer, then if layer.constant(0, "a condition").all() else otherwise, [])
 
 
+def _only_counts(body: onnx.GraphProto) -> bool:
+    """Whether a loop's condition never changes, so that its length is known after one step."""
+    kept, condition = body.input[1].name, body.output[0].name
+    return condition == kept or any(
+        condition in node.output
+        and (node.op_type == "Constant" or (node.op_type == "Identity" and kept in node.input))
+        for node in body.node
+    )
+
+
 def loop(b: Builder, layer: Layer) -> list[Value]:
     """Unrolled, which the limit on layers keeps finite."""
     most = layer.constant(0, "a number of steps").item() if layer.has(0) else np.inf
@@ -101,8 +112,11 @@ def loop(b: Builder, layer: Layer) -> list[Value]:
     carried = [layer[position] for position in range(2, len(layer.named))]
     body, steps = layer.attribute("body"), list[list[Value]]()
     while len(steps) < most and constant(going, "a number of steps").all() and not (steps and b.refusals):
+        before = b.layer_count
         b.count_layer()
         going, *results = _call(layer, body, [np.array(len(steps)), going, *carried])
+        if not steps and _only_counts(body) and constant(going, "a number of steps").all():
+            limits.require_layers(int(min(most, limits.LAYERS + 1)) * (b.layer_count - before))
         carried = results[: len(carried)]
         steps.append(results[len(carried) :])
     return [*carried, *(moves.stack(values, 0) for values in zip(*steps, strict=True))]

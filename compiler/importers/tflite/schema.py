@@ -27,11 +27,14 @@ def parse(data: bytes) -> Any:
     """The whole file as LiteRT's objects. Counts are checked first, as a damaged one can be billions."""
     model = schema.Model.GetRootAs(data, 0)
     total = model.SubgraphsLength() + model.BuffersLength() + model.OperatorCodesLength()
+    layers = 0
     for number in range(model.SubgraphsLength() if total <= 8 * limits.LAYERS else 0):
         graph = model.Subgraphs(number)
         total += graph.TensorsLength() + graph.OperatorsLength()
+        layers += graph.OperatorsLength()
     if 4 * total > len(data):
         raise ValueError("it lists more tensors than it has room for")
+    limits.require_layers(layers)
     limits.require("its layers, tensors and buffers number", total, 8 * limits.LAYERS)
     return schema.ModelT.InitFromObj(model)
 

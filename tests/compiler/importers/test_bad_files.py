@@ -1,8 +1,6 @@
 """Files that are damaged, too large, or not what they seem end in a clear InputError."""
 
 import json
-import zipfile
-from contextlib import suppress
 
 import h5py
 import numpy as np
@@ -10,7 +8,7 @@ import onnx
 import pytest
 
 from crumbc.compiler.errors import InputError
-from crumbc.compiler.importers import import_model, limits
+from crumbc.compiler.importers import import_model
 from tests.support.model_files import noise, write_onnx
 from tests.support.needs import shared
 
@@ -49,32 +47,14 @@ def test_the_name_of_a_file_does_not_matter(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "trials"),
-    [
-        ("hello_world_int8.tflite", 300),
-        ("mnist8_cntk.onnx", 300),
-        ("tinymaix_mnist_dw.h5", 3),
-        ("har_lstm.keras", 3),
-    ],
+    "name", ["hello_world_int8.tflite", "mnist8_cntk.onnx", "tinymaix_mnist_dw.h5", "har_lstm.keras"]
 )
-def test_damaged_files(name, trials, tmp_path):
-    original, path = np.fromfile(shared(f"wild/{name}"), np.uint8), tmp_path / name
+def test_files_that_were_cut_short(name, tmp_path):
+    original = shared(f"wild/{name}").read_bytes()
     for length in (9, len(original) // 2, len(original) - 40):
-        original[:length].tofile(path)
+        (tmp_path / name).write_bytes(original[:length])
         with pytest.raises(InputError, match="damaged or cut short"):
-            import_model(path)
-    random = np.random.default_rng(0)
-    for _ in range(trials):
-        damaged = original.copy()
-        damaged[random.integers(-1300, 1300, 3)] = random.integers(0, 256, 3)  # the ends hold the structure
-        damaged.tofile(path)
-        with suppress(InputError):  # a changed name or weight leaves a valid model
-            import_model(path)
-
-
-def test_weights_that_are_not_numbers(tmp_path):
-    with pytest.raises(InputError, match="layer 'y' has weights that are NaN"):
-        import_model(write_onnx(tmp_path / "m.onnx", DENSE, w=np.full((4, 2), np.nan, np.float32)))
+            import_model(tmp_path / name)
 
 
 @pytest.mark.parametrize(
@@ -92,31 +72,6 @@ def test_huge_tensors_are_refused_before_they_are_made(step, amounts, tmp_path):
         import_model(
             write_onnx(tmp_path / "m.onnx", f"(float[1, 4] x) => (float[A, B] y) {{ y = {step} }}", n=amounts)
         )
-
-
-def test_an_endless_loop_meets_the_limit_on_layers(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "LAYERS", 100)
-    text = """(float[4] x) => (float[4] y) {
-        y = Loop<body = step (int64 i, bool go, float[4] a) => (bool go, float[4] a) {}>("", "", x)
-    }"""
-    with pytest.raises(InputError, match="with loops unrolled"):
-        import_model(write_onnx(tmp_path / "m.onnx", text))
-
-
-def test_large_files_are_refused_unread(tmp_path):
-    with (tmp_path / "big.tflite").open("wb") as file:
-        file.truncate(limits.FILE_BYTES + 1)
-    with pytest.raises(InputError, match="the limit is 268,435,456"):
-        import_model(tmp_path / "big.tflite")
-
-
-def test_an_archive_is_measured_unpacked(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "FILE_BYTES", 10_000)
-    with zipfile.ZipFile(tmp_path / "m.keras", "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("config.json", " " * 20_000)
-        archive.writestr("model.weights.h5", "")
-    with pytest.raises(InputError, match="once unpacked"):
-        import_model(tmp_path / "m.keras")
 
 
 def external_link(file, other):

@@ -4,16 +4,10 @@ import pytest
 
 from crumbc.compiler.errors import InputError
 from crumbc.sim.folder import write_folder
+from tests.support.example import contents
 
 FIRST = {"a.c": "one\n", "same.h": "same\n", "old/stale.bin": b"\0"}
 SECOND = {"a.c": "two\n", "same.h": "same\n", "new/b.c": "new\n"}
-
-
-def contents(folder):
-    return {
-        path.relative_to(folder).as_posix(): path.is_file() and path.read_bytes()
-        for path in folder.rglob("*")
-    }
 
 
 @pytest.fixture
@@ -73,16 +67,17 @@ def test_a_file_in_the_folders_place_is_refused(out):
         write_folder(out / "a.c" / "below", "compile", SECOND)
 
 
+@pytest.mark.parametrize("failure", [OSError(28, "No space left on device"), KeyboardInterrupt()])
 @pytest.mark.parametrize("failing", range(6))
-def test_a_failure_at_any_move_leaves_the_folder_as_it_was(out, monkeypatch, failing):
+def test_a_failure_at_any_move_leaves_the_folder_as_it_was(out, monkeypatch, failing, failure):
     before, rename, moves = contents(out), Path.rename, iter(range(100))
 
     def flaky(source, destination):
         if next(moves) == failing:
-            raise OSError(28, "No space left on device")
+            raise failure
         return rename(source, destination)
 
     monkeypatch.setattr(Path, "rename", flaky)
-    with pytest.raises(InputError, match="No space"):
+    with pytest.raises(InputError if isinstance(failure, OSError) else KeyboardInterrupt):
         write_folder(out, "compile", SECOND)
     assert contents(out) == before
