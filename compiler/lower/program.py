@@ -30,6 +30,11 @@ class Buffer:
         """Where it starts, in the buffer that the planner places."""
         return self.within or self.at()
 
+    def holds(self, part: "Buffer") -> bool:
+        """Whether `part` is this buffer, or a view of some of its bytes."""
+        start = part.home.offset - self.home.offset
+        return part is self or (part.home.buffer is self.home.buffer and 0 <= start <= self.size - part.size)
+
     def view(self, offset: int, size: int) -> "Buffer":
         """Some of its bytes. A view that a kernel is given must start on a word boundary."""
         return Buffer(size, within=At(self.home.buffer, self.home.offset + offset))

@@ -63,10 +63,13 @@ class Site:
     def finish(self, calls: list[Call]) -> list[Call]:
         """Adds what the memory planner needs to know of a kernel's calls."""
         sources = [operand.buffer for operand in self.inputs]
-        finished, filled = [], set(sources)
+        finished, filled = [], set[Buffer]()
         for call in calls:
-            fresh = tuple(buffer for buffer in call.buffers if buffer not in filled)
-            tensors = tuple(buffer for buffer in call.buffers if buffer in (*sources, self.output.buffer))
+            given = [buffer for buffer in call.buffers if any(source.holds(buffer) for source in sources)]
+            fresh = tuple(buffer for buffer in call.buffers if buffer not in filled and buffer not in given)
+            tensors = tuple(
+                buffer for buffer in call.buffers if buffer in given or self.output.buffer.holds(buffer)
+            )
             filled.update(fresh)
             # A tensor that fills several inputs may be overwritten only if each of them allows it.
             read = [source.home.buffer for source in sources]

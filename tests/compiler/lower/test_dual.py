@@ -10,7 +10,11 @@ import pytest
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.lower import lower
 from crumbc.compiler.lower.program import Symbol, walk
+from crumbc.compiler.ops import Recurrence
+from crumbc.compiler.pipeline import quantize_graph
+from crumbc.compiler.spec import load_spec
 from tests.support.differential import check, check_program
+from tests.support.float_graphs import Net
 from tests.support.random_convs import ConvNet, Layer
 
 BUILDS = [("host", "gcc"), ("cortex-m4", "gcc"), ("cortex-m4", "clang")]
@@ -140,3 +144,12 @@ def test_a_layer_too_large_for_the_runtime_is_refused():
     net.conv(net.input((70001,)), Layer(1))
     with pytest.raises(InputError, match=r"70,001 rows, columns or channels, and the limit is 65,535"):
         lower(net.graph(), "dual")
+
+
+def test_a_wide_loop_whose_products_go_in_blocks():
+    """The blocks write views of the loop's buffers, which must not be taken for scratch."""
+    net = Net((1, 3, 8))
+    net.conv(4 * 96, dense=True)
+    net.add(Recurrence(net.normal(4 * 96, 96) / 10, net.normal(4 * 96)))
+    spec = load_spec({"quantizer": "kmeans", "bits": 3})
+    check(quantize_graph(net.graph(), spec, net.data(16)).integer, "dual")
