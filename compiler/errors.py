@@ -28,5 +28,6 @@ def as_damage(message: str) -> Iterator[None]:
         if isinstance(error, InputError | MemoryError) or is_disk_full(error):
             raise
         before, _, after = message.rpartition("{}")
-        cause = shorten(str(error)[: 10 * _LONGEST_CAUSE], _LONGEST_CAUSE, placeholder="...")
+        cause = f"{error} is missing" if type(error) is KeyError else str(error)
+        cause = shorten(cause[: 10 * _LONGEST_CAUSE], _LONGEST_CAUSE, placeholder="...")
         raise InputError(before + (cause or type(error).__name__) + after) from error

@@ -34,7 +34,7 @@ def cached(key: object, make: Callable[[], bytes]) -> bytes:
     """An entry starts with its own digest, so one that was cut short or damaged is simply made again."""
     with locked(key):
         with _as_cache_error():
-            path = _entry("objects", key)
+            path = _entry("built", key)
             stored = path.read_bytes() if path.exists() else b""
         if hashlib.sha256(content := stored[_DIGEST_BYTES:]).digest() != stored[:_DIGEST_BYTES]:
             content = make()

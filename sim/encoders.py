@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 
 from crumbc import runtime_c
+from crumbc.compiler.parallel import Memo
 from crumbc.sim.native.library import Library
 from crumbc.sim.native.toolchain import host_toolchain
-from crumbc.sim.parallel import Memo
 
 _loaded = Memo[Library]()
 

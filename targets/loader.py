@@ -13,7 +13,7 @@ from crumbc.targets.toml_files import read_toml
 
 FORMAT = 1
 
-_SIZE = re.compile(r"(\d+(?:\.\d+)?) *(?:([kmg])i?)?b?", re.IGNORECASE)
+_SIZE = re.compile(r"(\d{1,12}(?:\.\d+)?) *(?:([kmg])i?)?b?", re.IGNORECASE)
 _UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
 
 

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 from crumbc.compiler.lower.program import At, Call, Record, Routine, Symbol, Table, Value
 from crumbc.compiler.memory import Arena
+from crumbc.compiler.numerics.arrays import Array
 
-_LINE = re.compile(r"(.{1,106}|[^\0]+)\0", re.DOTALL)
+_WIDTH = 106
+_LINE = re.compile(rf"(.{{1,{_WIDTH}}}|[^\0]+)\0", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -22,16 +24,28 @@ class Definition:
 def braced(items: Iterable[object]) -> str:
     """Items in braces, with lines broken only between them."""
     lines = _LINE.findall("".join(f"{item},\0" for item in items))
-    return "{\n" + "".join("    " + line.replace("\0", " ") + "\n" for line in lines) + "}"
+    return _enclosed(line.replace("\0", " ") for line in lines)
 
 
-def _elements(table: Table) -> list[str]:
+def _enclosed(lines: Iterable[str]) -> str:
+    return "{\n" + "".join(f"    {line}\n" for line in lines) + "}"
+
+
+def _initializer(table: Table) -> str:
     values = table.values
     if values.dtype.names:
-        return [str(row).translate(str.maketrans("()", "{}")) for row in values.tolist()]
+        return braced(str(row).translate(str.maketrans("()", "{}")) for row in values.tolist())
     if table.role == "weights" and values.dtype.kind == "u":
-        return [f"0x{value:0{2 * values.itemsize}x}" for value in values.tolist()]
-    return [str(value) for value in values.tolist()]
+        return _in_hexadecimal(values)
+    return braced(values.tolist())
+
+
+def _in_hexadecimal(values: Array) -> str:
+    """`braced` for the large tables. Their items have one width, so Python need not visit each."""
+    digits = values.astype(values.dtype.newbyteorder(">")).tobytes().hex(" ", -values.itemsize)
+    text, item = "0x" + digits.replace(" ", ", 0x") + ", ", 2 * values.itemsize + 4
+    width = (_WIDTH + 1) // item * item
+    return _enclosed(text[start : start + width][:-1] for start in range(0, len(text), width))
 
 
 class Constants:
@@ -59,13 +73,13 @@ class Constants:
                 return value.name
             case Table():
                 ctype = value.ctype or f"{value.values.dtype.name}_t"
-                return self._define(Definition(ctype, name, braced(_elements(value)), value))
+                return self._define(Definition(ctype, name, _initializer(value), value))
             case Record():
-                lines = "".join(f"    {field},\n" for field in self._fields(value.fields, name))
-                return "&" + self._define(Definition(value.ctype, name, "{\n" + lines + "}"))
+                body = _enclosed(f"{field}," for field in self._fields(value.fields, name))
+                return "&" + self._define(Definition(value.ctype, name, body))
             case Routine():
-                lines = "".join(f"    {self.statement(c, f'{name}{i}')}\n" for i, c in enumerate(value.calls))
-                return self._define(Definition("void", name, "{\n" + lines + "}", is_routine=True))
+                body = _enclosed(self.statement(call, f"{name}{i}") for i, call in enumerate(value.calls))
+                return self._define(Definition("void", name, body, is_routine=True))
             case dict():
                 return braced(self._fields(value, name)).replace("\n", "\n    ")
             case list():

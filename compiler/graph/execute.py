@@ -1,7 +1,8 @@
 """Runs graphs in numpy. In a graph with state, consecutive samples are consecutive runs."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from math import prod
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -9,8 +10,10 @@ from crumbc.compiler.graph.structure import FloatGraph, Graph, IntGraph, OpT
 from crumbc.compiler.numerics.arrays import NUMPY, Array
 from crumbc.compiler.numerics.series import Series, count_of, slices
 from crumbc.compiler.numerics.window import Shape
-from crumbc.compiler.ops import Op, Operator, Recurrence
+from crumbc.compiler.ops import IntOp, Op, Operator, Recurrence
+from crumbc.compiler.parallel import one_blas_thread, parallel_map
 
+R = TypeVar("R")
 Tensors = dict[str, Array]
 
 _BATCH_VALUES = 1 << 18  # in a batch's largest tensor: small enough to stay in the cache
@@ -22,56 +25,61 @@ def _batch_size(shapes: Iterable[Shape], ops: Iterable[Operator]) -> int:
     return max(1, values // max(map(prod, shapes)))
 
 
-def run_in_batches(op: Op, inputs: Sequence[Array]) -> Array:
-    """One operator on many samples."""
+@one_blas_thread()
+def run_in_batches(op: Op, inputs: Sequence[Array], then: Callable[[Array], Array] = np.asarray) -> Array:
+    """One operator on many samples, and `then` on its result."""
     shape = op.shape(*(x.shape[1:] for x in inputs))
     output = np.empty((len(inputs[0]), *shape), np.float32)
-    size = _batch_size([shape, inputs[0].shape[1:]], [op])
-    for part in slices(len(output), size):
-        output[part] = op.run(NUMPY, *(x[part] for x in inputs))
+
+    def fill(part: slice) -> None:
+        output[part] = then(op.run(NUMPY, *(x[part] for x in inputs)))
+
+    parallel_map(fill, slices(len(output), _batch_size([shape, inputs[0].shape[1:]], [op])))
     return output
 
 
-def run_nodes(
-    graph: Graph[OpT], known: Mapping[str, Array], run: Callable[[OpT, list[Array]], Array]
-) -> Tensors:
-    """Every tensor of one batch. Those in `known` are taken as they are."""
-    tensors = dict(known)
-    for node in graph.nodes:
-        if node.name not in tensors:
-            tensors[node.name] = run(node.op, [tensors[name] for name in node.inputs])
-    return tensors
-
-
-def _batches(
-    graph: Graph[OpT], inputs: Mapping[str, Series], run: Callable[[OpT, list[Array]], Array]
-) -> Iterator[Tensors]:
+@one_blas_thread()
+def map_batches(
+    graph: Graph[OpT], inputs: Mapping[str, Series], keep: Callable[[slice, Tensors], R]
+) -> list[R]:
+    """What `keep` makes of each batch's place and tensors. Tensors in `inputs` are taken as they are."""
     carried = {name: state.initial[None] for name, state in graph.states.items() if name not in inputs}
+
+    def run(part: slice) -> R:
+        tensors = {name: NUMPY.reshape(x[part], graph.shapes[name]) for name, x in inputs.items()} | carried
+        for node in graph.nodes:
+            if node.name not in tensors:
+                tensors[node.name] = _run(node.op, [tensors[name] for name in node.inputs])
+        carried.update({name: tensors[graph.states[name].update] for name in carried})
+        return keep(part, tensors)
+
     size = 1 if carried else _batch_size(graph.shapes.values(), (node.op for node in graph.nodes))
-    for part in slices(count_of(inputs), size):
-        batch = {name: NUMPY.reshape(x[part], graph.shapes[name]) for name, x in inputs.items()}
-        tensors = run_nodes(graph, batch | carried, run)
-        carried = {name: tensors[graph.states[name].update] for name in carried}
-        yield tensors
+    return parallel_map(run, slices(count_of(inputs), size), threads=1 if carried else None)
 
 
-def float_batches(graph: FloatGraph, inputs: Mapping[str, Series]) -> Iterator[Tensors]:
-    """Every tensor, a batch at a time. States that `inputs` gives are read from there, not carried."""
-    return _batches(graph, inputs, lambda op, arrays: op.run(NUMPY, *arrays))
-
-
-def _gather(batches: Iterator[Tensors], tensors: Collection[str]) -> Tensors:
-    kept = [{name: batch[name] for name in tensors} for batch in batches]
-    return {name: np.concatenate([batch[name] for batch in kept]) for name in tensors}
+def _run(op: Operator, inputs: list[Array]) -> Array:
+    assert isinstance(op, Op | IntOp)
+    return op.run(*inputs) if isinstance(op, IntOp) else op.run(NUMPY, *inputs)
 
 
 def evaluate(graph: FloatGraph, inputs: Mapping[str, Series], tensors: Collection[str]) -> Tensors:
-    return _gather(float_batches(graph, inputs), tensors)
+    return _gather(graph, inputs, dict.fromkeys(tensors, np.dtype(np.float32)))
 
 
 def evaluate_integer(graph: IntGraph, inputs: Mapping[str, Series], tensors: Collection[str]) -> Tensors:
     """The integer oracle, from stored values to stored values."""
-    return _gather(_batches(graph, inputs, lambda op, arrays: op.run(*arrays)), tensors)
+    return _gather(graph, inputs, {name: graph.encodings[name].dtype for name in tensors})
+
+
+def _gather(graph: Graph[OpT], inputs: Mapping[str, Series], types: Mapping[str, np.dtype[Any]]) -> Tensors:
+    found = {name: np.empty((count_of(inputs), *graph.shapes[name]), kind) for name, kind in types.items()}
+
+    def keep(part: slice, tensors: Tensors) -> None:
+        for name, values in found.items():
+            np.copyto(values[part], tensors[name])
+
+    map_batches(graph, inputs, keep)
+    return found
 
 
 def predict(graph: FloatGraph, inputs: Mapping[str, Series]) -> Tensors:

@@ -80,9 +80,10 @@ class Graph(Generic[OpT]):
         readers = self.readers[tensor]
         return readers[0] if len(readers) == 1 and tensor not in self.results else None
 
-    def position(self, tensor: str) -> int:
+    @cached_property
+    def positions(self) -> dict[str, int]:
         """Orders tensors by when they are written."""
-        return list(self.shapes).index(tensor)
+        return {name: index for index, name in enumerate(self.shapes)}
 
     def downstream_of(self, tensors: set[str]) -> set[str]:
         """These tensors and all that depend on them within one run."""

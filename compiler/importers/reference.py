@@ -98,7 +98,7 @@ def random_inputs(graph: FloatGraph) -> dict[str, Array]:
         if encoding is None:
             return noise.astype(np.float32)
         low, high = encoding.range
-        return encoding.decode(encoding.encode(noise * (high - low) / 8 + (low + high) / 2))
+        return encoding.rounded(noise * (high - low) / 8 + (low + high) / 2)
 
     return {name: samples(shape, graph.encodings.get(name)) for name, shape in graph.inputs.items()}
 

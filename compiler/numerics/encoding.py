@@ -54,3 +54,7 @@ class Encoding:
 
     def decode(self, values: Array) -> Array:
         return np.asarray((values.astype(np.float32) - self.zero) * np.float32(self.scale))
+
+    def rounded(self, real: Array) -> Array:
+        """The nearest real numbers that it can hold."""
+        return self.decode(self.encode(real))

@@ -1,8 +1,9 @@
 """Calibration: runs the float graph on sample inputs and notes what each tensor holds."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import prod
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +11,12 @@ import numpy as np
 from crumbc.compiler.data import Dataset
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.graph import FloatGraph, evaluate
-from crumbc.compiler.graph.execute import Tensors, float_batches
+from crumbc.compiler.graph.execute import Tensors, map_batches
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.numerics.encoding import Range
 from crumbc.compiler.numerics.series import Series, extremes
+from crumbc.compiler.parallel import one_blas_thread
 from crumbc.compiler.quantize.activity import sort_by_activity
-from crumbc.compiler.quantize.repeatable import one_blas_thread
 from crumbc.compiler.quantize.samples import Samples, Supply, augment
 from crumbc.compiler.quantize.synthetic import synthesize
 from crumbc.compiler.spec import Spec
@@ -113,24 +114,25 @@ def _with_states(graph: FloatGraph, samples: Supply) -> Supply:
 
 
 def _observe(graph: FloatGraph, samples: Samples) -> tuple[FloatGraph, dict[str, Range], dict[str, Centre]]:
-    ops = {node.name: node.op for node in graph.nodes}
-    ranges = dict.fromkeys(graph.shapes, (np.inf, -np.inf))
-    centres: dict[str, Centre] = {}
-    with np.errstate(all="ignore"):
-        for batch in float_batches(graph, samples.clean):
-            for name in graph.shapes:
-                low, high = float(batch[name].min()), float(batch[name].max())
-                if not np.isfinite([low, high]).all():
-                    raise InputError(
-                        f"layer {name!r} gives NaN or infinity on the calibration inputs. Check that they "
-                        "are scaled as in training (--input-scale, --input-range)."
-                    )
-                ranges[name] = min(low, ranges[name][0]), max(high, ranges[name][1])
-            centres = centres or {name: _centre(batch[name]) for name in graph.shapes}
+    ops, centres, lock = {node.name: node.op for node in graph.nodes}, dict[str, Centre](), Lock()
+
+    def note(part: slice, batch: Tensors) -> list[Range]:
+        if part.start == 0:
+            centres.update({name: _centre(batch[name]) for name in graph.shapes})
+        with lock:  # ranges only widen, so the order of the batches does not matter
             for node in graph.nodes:
                 ops[node.name] = ops[node.name].calibrated(*(batch[name] for name in node.inputs))
-    nodes = tuple(replace(node, op=ops[node.name]) for node in graph.nodes)
-    return replace(graph, nodes=nodes), ranges, centres
+        return [(batch[name].min(), batch[name].max()) for name in graph.shapes]
+
+    with np.errstate(all="ignore"):
+        spans = dict(zip(graph.shapes, np.stack(map_batches(graph, samples.clean, note), 1), strict=True))
+    for name, span in spans.items():
+        if not np.isfinite(span).all():
+            raise InputError(
+                f"layer {name!r} gives NaN or infinity on the calibration inputs. Check that they "
+                "are scaled as in training (--input-scale, --input-range)."
+            )
+    return graph.with_ops(ops), {name: extremes(span) for name, span in spans.items()}, centres
 
 
 def _centre(values: Array) -> Centre:

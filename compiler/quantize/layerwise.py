@@ -8,16 +8,15 @@ from crumbc.compiler.errors import InputError
 from crumbc.compiler.graph import FloatGraph, Node, evaluate
 from crumbc.compiler.graph.execute import Tensors, run_in_batches
 from crumbc.compiler.numerics.arrays import Array
-from crumbc.compiler.numerics.encoding import Encoding
 from crumbc.compiler.numerics.fixed_point import FixedPoint, with_integer_levels
 from crumbc.compiler.numerics.weights import CodedWeights
 from crumbc.compiler.ops import Conv, Op, Weighted
+from crumbc.compiler.parallel import one_blas_thread
 from crumbc.compiler.progress import track
 from crumbc.compiler.quantize.activations import Activations
 from crumbc.compiler.quantize.calibration import Calibration
 from crumbc.compiler.quantize.codebooks import by_named_quantizers, fitted, rounded_to_nearest
 from crumbc.compiler.quantize.regression import Objective, group_objective, regress, sample_patches
-from crumbc.compiler.quantize.repeatable import one_blas_thread
 from crumbc.compiler.quantize.rounding import round_compensated
 from crumbc.compiler.quantize.samples import spatial_axes
 from crumbc.compiler.quantize.sharing import weight_groups
@@ -56,7 +55,7 @@ class _Walk:
         self.groups = {node.name: group for group in weight_groups(self.graph) for node in group}
         self.named = by_named_quantizers(calibration, rules)
         self.clean: Tensors = dict(calibration.samples.clean)
-        self.noisy = {name: _rounded(x, self.encodings[name]) for name, x in calibration.samples.seen.items()}
+        self.noisy = {name: self.encodings[name].rounded(x) for name, x in calibration.samples.seen.items()}
         self.ops: dict[str, Op] = {}
         self.fits: dict[str, Fit] = {}
 
@@ -84,7 +83,7 @@ class _Walk:
             arithmetic = op.fixed_point([self.encodings[name] for name in node.inputs], encoding)
             coded, bias = self._solve(node.name, op, arithmetic, clean, noisy)
             self.ops |= {member.name: member.op.with_codes(coded, bias) for member in self.groups[node.name]}
-        self.noisy[node.name] = _rounded(run_in_batches(self.ops.get(node.name, node.op), noisy), encoding)
+        self.noisy[node.name] = run_in_batches(self.ops.get(node.name, node.op), noisy, encoding.rounded)
 
     def _solve(
         self, name: str, op: Weighted, arithmetic: FixedPoint, clean: list[Array], noisy: list[Array]
@@ -134,7 +133,3 @@ class _Walk:
         inputs = self.calibration.samples.take(slice(_SHARED_SAMPLES)).clean
         tensors = evaluate(self.graph, inputs, {tensor for node in group for tensor in node.inputs})
         return group_objective(group, tensors, self.rng)
-
-
-def _rounded(values: Array, encoding: Encoding) -> Array:
-    return encoding.decode(encoding.encode(values))

@@ -1,21 +1,24 @@
 """How much each layer, quantized alone at each width, disturbs the model's outputs."""
 
+from functools import partial
 from math import prod
 
 import numpy as np
 
 from crumbc.compiler.graph import FloatGraph, evaluate
 from crumbc.compiler.graph.execute import Tensors
+from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.ops import Reshape, Softmax
+from crumbc.compiler.parallel import one_blas_thread, parallel_map
 from crumbc.compiler.progress import track
 from crumbc.compiler.quantize.calibration import Calibration
 from crumbc.compiler.quantize.codebooks import fitted
-from crumbc.compiler.quantize.regression import group_objective
-from crumbc.compiler.quantize.repeatable import one_blas_thread
-from crumbc.compiler.quantize.rounding import round_compensated
+from crumbc.compiler.quantize.regression import Objective, group_objective
+from crumbc.compiler.quantize.rounding import Rounded, round_compensated
 from crumbc.compiler.quantize.sharing import weight_groups
 
 WIDTHS = (2, 3, 4, 8)
+_TRIED = WIDTHS[:-1]
 _RUINED = 1e6  # stands for the error of an output that was constant, or that becomes NaN
 _MOST_MACS, _MOST_VALUES = 3e10, 4e7  # over all probes, and in all the tensors that are kept
 
@@ -47,7 +50,7 @@ def measure_sensitivity(calibration: Calibration) -> dict[str, dict[int, float]]
     errors = {}
     for group in track(groups, "weighing layers"):
         op, objective = group[0].op, group_objective(group, tensors, rng, share=0.25)
-        trials = {bits: round_compensated(objective, fitted(op.rows, bits), "quick") for bits in WIDTHS[:-1]}
+        trials = dict(zip(_TRIED, parallel_map(partial(_trial, objective, op.rows), _TRIED), strict=True))
         # Weights that were trained onto 3 bits lose nothing there, which would say nothing of the layer.
         coded, _, own_error = trials[3 if trials[3].error > 1e-4 * trials[2].error else 2]
         bias = objective.bias_for(coded.values())
@@ -58,6 +61,10 @@ def measure_sensitivity(calibration: Calibration) -> dict[str, dict[int, float]]
         errors[group[0].name] = {bits: gain * trial.error for bits, trial in trials.items()}
         errors[group[0].name][8] = errors[group[0].name][4] / 100
     return errors
+
+
+def _trial(objective: Objective, rows: Array, bits: int) -> Rounded:
+    return round_compensated(objective, fitted(rows, bits), "quick")
 
 
 def _output_error(probed: FloatGraph, unchanged: Tensors, clean: Tensors) -> float:

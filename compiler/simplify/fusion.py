@@ -134,7 +134,7 @@ def _fuse_residual(graph: FloatGraph, node: Node[Op]) -> _Rewrite | None:
     if not isinstance(add, Add) or add.coefficients != (1, 1) or len(set(graph.input_shapes(node))) > 1:
         return None
     # The later operand takes the earlier one as its residual, so the order of the layers stays.
-    for own, other in sorted([node.inputs, node.inputs[::-1]], key=lambda pair: -graph.position(pair[0])):
+    for own, other in sorted([node.inputs, node.inputs[::-1]], key=lambda pair: -graph.positions[pair[0]]):
         path = _leading_to(graph, own)
         if path and isinstance(op := path[0].op, Conv) and op.clamp == UNBOUNDED and len(path[0].inputs) == 1:
             conv, shape = path[0], graph.shapes[path[0].name]

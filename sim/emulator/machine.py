@@ -14,13 +14,13 @@ from unicorn.arm_const import UC_ARM_REG_CPSR
 from unicorn.unicorn_py3.unicorn import Uc, UcError, uclib
 
 from crumbc.compiler.lower.packing import round_up
+from crumbc.compiler.parallel import Memo
 from crumbc.sim.emulator.image import FLASH_START, Image
 from crumbc.sim.emulator.processors import PROCESSORS
 from crumbc.sim.emulator.timing import TIMINGS, Instruction
 from crumbc.sim.guards import SimulationError
 from crumbc.sim.native.library import Library
 from crumbc.sim.native.toolchain import host_toolchain
-from crumbc.sim.parallel import Memo
 from crumbc.targets import Core
 
 RAM_START = 0x2000_0000

@@ -6,12 +6,12 @@ from functools import partial
 from crumbc.compiler.data import Dataset
 from crumbc.compiler.graph import FloatGraph, IntGraph
 from crumbc.compiler.numerics.series import Mapped
+from crumbc.compiler.parallel import Memo
 from crumbc.compiler.quantize import Quantized
 from crumbc.compiler.spec import Spec
 from crumbc.sim.images.encoder import degrade
 from crumbc.sim.images.fitting import fit_packing
 from crumbc.sim.images.packed_input import with_packed_input
-from crumbc.sim.parallel import Memo
 
 
 class FrontEnd:

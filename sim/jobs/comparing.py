@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Unpack
 
 from crumbc.compiler.errors import InputError
+from crumbc.compiler.parallel import parallel_map
 from crumbc.sim.folder import check_folder, write_folder
 from crumbc.sim.jobs.options import Options, PathArgument, TargetArgument, read_target
 from crumbc.sim.jobs.session import Session
-from crumbc.sim.parallel import parallel_map
 from crumbc.sim.report import Comparison
 from crumbc.sim.report.page import comparison_page
 from crumbc.sim.report.tables import comparison_csv, comparison_markdown
@@ -43,7 +43,7 @@ def compare(
     widths: list[float | None] = [*dict.fromkeys(bits)] or [None]
     jobs = [partial(session.build, board, width) for board in boards for width in widths]
     jobs += [partial(session.baseline, board) for board in boards]
-    reports = parallel_map(lambda job: job().report, jobs, "Comparing")
+    reports = parallel_map(lambda job: job().report, jobs, "Comparing", waits=True)
     builds, baselines = reports[: -len(boards)], reports[-len(boards) :]
     comparison = Comparison(builds=tuple(builds), baselines={report.target: report for report in baselines})
     if out is not None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from crumbc.compiler.pipeline import prepare
-from crumbc.compiler.quantize.sharing import weight_groups
+from crumbc.compiler.quantize.sharing import count_weights
 from crumbc.compiler.spec import load_spec
 from crumbc.sim.jobs.evaluation import describe_layers
 from crumbc.sim.report import Inspection
@@ -18,7 +18,7 @@ def inspect(
     """The layers after simplification, under the names that specs use."""
     graph = prepare(model, load_spec().with_options(input_shape=input_shape))
     source, layers = identify(model), describe_layers(graph)
-    weights = sum(group[0].op.weights.size for group in weight_groups(graph))
+    weights = count_weights(graph)
 
     def shapes(tensors: Mapping[str, str]) -> dict[str, tuple[int, ...]]:
         return {name: tuple(map(int, graph.shapes[tensor])) for name, tensor in tensors.items()}

@@ -38,7 +38,8 @@ def read_target(target: TargetArgument) -> Target:
     try:
         return load_target(target)
     except TargetError as error:
-        raise InputError(f"{error} (`crumbc targets` lists the targets)") from None
+        is_name = not str(target).lower().endswith(".toml")
+        raise InputError(f"{error}{' (`crumbc targets` lists the targets)' * is_name}") from None
 
 
 def read_size(size: int | str | None, flag: str) -> int | None:

@@ -10,6 +10,7 @@ from crumbc.compiler.data import Dataset, DataSource, load_data
 from crumbc.compiler.emit import Code, check_name
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.numerics.series import batch_slices
+from crumbc.compiler.parallel import Memo
 from crumbc.compiler.pipeline import prepare_checked
 from crumbc.compiler.quantize import Quantized
 from crumbc.compiler.spec import Rule, load_spec
@@ -20,7 +21,6 @@ from crumbc.sim.jobs.evaluation import evaluate, spread
 from crumbc.sim.jobs.options import Options, read_fraction, read_size
 from crumbc.sim.measure import Measurement, measure
 from crumbc.sim.native import toolchain_for
-from crumbc.sim.parallel import Memo
 from crumbc.sim.quality import Judge, refuse_near_chance
 from crumbc.sim.quality.judge import task_of
 from crumbc.sim.report import Evaluation, Report

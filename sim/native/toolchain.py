@@ -13,8 +13,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from crumbc.compiler.errors import InputError
+from crumbc.compiler.parallel import parallel_map
 from crumbc.sim.cache import cache_folder, cached
-from crumbc.sim.parallel import parallel_map
 from crumbc.targets import Core, cores
 
 Files = Mapping[str, str]

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from dataclasses import replace
+from itertools import zip_longest
 
 from crumbc.compiler.emit import Code
 from crumbc.compiler.quantize import Quantized
-from crumbc.compiler.quantize.sharing import weight_groups
+from crumbc.compiler.quantize.sharing import count_weights
 from crumbc.sim.measure import Measurement
 from crumbc.sim.report.results import Evaluation, Layer, Report
 from crumbc.sim.report.source import Source
@@ -41,7 +42,7 @@ def assemble(
         model=source.name,
         model_sha256=source.sha256,
         model_bytes=source.bytes,
-        weights=sum(group[0].op.weights.size for group in weight_groups(quantized.source)),
+        weights=count_weights(quantized.source),
         macs=sum(layer.macs for layer in layers),
         bits_per_weight=quantized.bits_per_weight,
         target=target.name,
@@ -81,12 +82,12 @@ def _with_costs(layers: tuple[Layer, ...], code: Code, cost: Measurement) -> tup
         sizes[name] += size
     graph, rows = code.program.graph, list(layers)
     ran = list(dict.fromkeys(call.layer for call in code.program.calls))
-    for index, name in reversed(list(enumerate(ran))):
-        names = [layer.name for layer in rows]
-        if name not in names:
+    known = {layer.name for layer in layers}
+    for name, following in reversed(list(zip_longest(ran, ran[1:]))):
+        if name not in known:
             kind = graph.writers[name].op.kind if name in graph.writers else "copy"
             added = Layer(name=name, kind=kind, shape=tuple(graph.shapes.get(name, ())), weights=0, macs=0)
-            rows.insert(names.index(ran[index + 1]) if index + 1 < len(ran) else len(rows), added)
+            rows.insert([layer.name for layer in rows].index(following) if following else len(rows), added)
     cycles, instructions = (cost.by_layer, {}) if cost.cycles is not None else ({}, cost.by_layer)
     return tuple(
         replace(

@@ -78,6 +78,13 @@ def layer_ticks(code: Code) -> list[Tick]:
     return [(100 * (index + 0.5) / len(names), name) for index, name in enumerate(names) if has_room]
 
 
+def layer_peaks(report: Report) -> dict[str, float]:
+    """The length of a full bar, for each of the layers' figures that was measured."""
+    fields = ("bytes", "cycles", "instructions", "error")
+    peaks = {it: max((getattr(layer, it) or 0 for layer in report.layers), default=0) for it in fields}
+    return {field: peak for field, peak in peaks.items() if peak}
+
+
 @dataclass(frozen=True)
 class Histogram:
     layer: str

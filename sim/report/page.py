@@ -28,6 +28,7 @@ def report_page(report: Report, quantized: Quantized, code: Code, target: Target
         gauges=charts.gauges(report, target),
         boxes=charts.arena_boxes(code),
         layer_ticks=charts.layer_ticks(code),
+        peaks=charts.layer_peaks(report),
         histograms=charts.histograms(quantized),
     )
 

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from crumbc.compiler.data import DataSource
+from crumbc.compiler.parallel import parallel_map
 from crumbc.compiler.quantizers import Coded, QuantizerSettings
 from crumbc.compiler.quantizers.coding import code_pools
 from crumbc.compiler.spec import SpecSource, load_spec
 from crumbc.sim.studies.drawing import percent
 from crumbc.sim.studies.result import Column, Row, Study, Table
-from crumbc.sim.studies.subject import Subject, sweep
+from crumbc.sim.studies.subject import Subject
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -48,7 +49,7 @@ def study_formats(
         Column("relative", "relative to float", ".2%"),
     ]
     cases = [(name, bits) for name, widths in _WIDTHS.items() for bits in widths]
-    table = Table("Posit and fixed-point weights", columns, sweep(measure, cases, "Trying widths"))
+    table = Table("Posit and fixed-point weights", columns, parallel_map(measure, cases, "Trying widths"))
     fewest = {name: _fewest_bits(table, name) for name in _WIDTHS}
     verdict = ", ".join(f"{name} {bits or 'more than 16'}" for name, bits in fewest.items())
     summary = [subject.describe(), f"Fewest bits for under 1% loss: {verdict}."]

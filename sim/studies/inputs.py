@@ -12,6 +12,7 @@ from crumbc.compiler.data import Dataset, DataSource, load_samples
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.ops.unpack import ImagePacking
+from crumbc.compiler.parallel import parallel_map
 from crumbc.compiler.pipeline import quantize_graph
 from crumbc.compiler.progress import track
 from crumbc.compiler.quantizers.image_settings import ImageMethod, InputSettings
@@ -23,7 +24,7 @@ from crumbc.sim.quality.bulk import fastest_host_model
 from crumbc.sim.studies import classical as classifiers
 from crumbc.sim.studies.drawing import heat_map, mark_float, panels, percent
 from crumbc.sim.studies.result import Column, Plot, Row, Study, Table
-from crumbc.sim.studies.subject import Subject, sweep
+from crumbc.sim.studies.subject import Subject
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -140,7 +141,7 @@ def _depth_columns(depths: _Depths) -> list[Column]:
 
 def _unadapted(subject: Subject, depths: _Depths, images: Array) -> Table:
     (name,) = subject.graph.inputs
-    found = sweep(
+    found = parallel_map(
         lambda key: subject.score_inputs({name: depths.reduce(images, *key)}), depths.packings, "Depths"
     )
     scores = dict(zip(depths.packings, found, strict=True))

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from crumbc.compiler.data import DataSource
+from crumbc.compiler.parallel import parallel_map
 from crumbc.compiler.quantizers.registry import quantizer_of
 from crumbc.compiler.spec import SpecSource, load_spec
 from crumbc.sim.studies.drawing import mark_float, percent, short
 from crumbc.sim.studies.result import Column, Row, Study, Table
-from crumbc.sim.studies.subject import Subject, named_quantizer, sweep
+from crumbc.sim.studies.subject import Subject, named_quantizer
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -48,7 +49,7 @@ def study_layers(
     ]
     name, everything = quantizer_of(settings).name, subject.score(coded)
     table = Table(
-        f"{name} at {bits} bits: {subject.metric} by layer", columns, sweep(examine, coded, "Layers")
+        f"{name} at {bits} bits: {subject.metric} by layer", columns, parallel_map(examine, coded, "Layers")
     )
     facts = {"quantizer": name, "bits": bits, "all_quantized": everything} | subject.facts()
     summary = [subject.describe(), f"With every layer quantized it is {everything:.2%}."]

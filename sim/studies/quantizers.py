@@ -8,6 +8,7 @@ import numpy as np
 
 from crumbc.compiler.data import DataSource
 from crumbc.compiler.errors import InputError
+from crumbc.compiler.parallel import parallel_map
 from crumbc.compiler.quantizers import Design, check_request, default_bits, make_design, quantizer_names
 from crumbc.compiler.quantizers.coding import code_pools
 from crumbc.compiler.quantizers.design import UNIT_LAPLACIAN
@@ -17,7 +18,7 @@ from crumbc.compiler.quantizers.settings import canonical
 from crumbc.compiler.spec import Rule, SpecSource, load_spec
 from crumbc.sim.studies.drawing import mark_float, panels, short
 from crumbc.sim.studies.result import Column, Plot, Row, Study, Table
-from crumbc.sim.studies.subject import Subject, share_inside, sweep
+from crumbc.sim.studies.subject import Subject, share_inside
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -46,7 +47,7 @@ def study_quantizers(
     weights = None
     if subject:
         weights = Sample(np.concatenate([pool.sample.values for pool in subject.pools(*cases[0])]))
-    results = sweep(partial(_examine, subject, weights), cases, "Quantizers")
+    results = parallel_map(partial(_examine, subject, weights), cases, "Quantizers")
     designs, rows = [design for design, _ in results], [row for _, row in results]
     tables = {"designs": _design_table(cases, designs)}
     plots: dict[str, Plot] = {

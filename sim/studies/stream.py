@@ -11,6 +11,7 @@ from crumbc.compiler.data import Dataset, DataSource, load_data
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.graph import predict
 from crumbc.compiler.numerics.arrays import Array
+from crumbc.compiler.parallel import parallel_map
 from crumbc.compiler.pipeline import generate, quantize_graph
 from crumbc.compiler.progress import track
 from crumbc.compiler.quantize import Quantized
@@ -27,7 +28,7 @@ from crumbc.sim.stream.wire import FRAMING_BYTES, Wire
 from crumbc.sim.studies.reductions import Sensor, lossless_sizes, lossy_specs
 from crumbc.sim.studies.result import Column, Plot, Row, Study, Table
 from crumbc.sim.studies.stream_plots import plot_confusion, plot_trade_off
-from crumbc.sim.studies.subject import Subject, measure_of, sweep
+from crumbc.sim.studies.subject import Subject, measure_of
 from crumbc.targets import Target, cores
 
 _ADAPTED_STREAMS = 6
@@ -90,7 +91,9 @@ def study_stream(
         raise InputError(
             "none of these quantizers is defined at these widths: add linear, or a width up to 8"
         )
-    trials = [it for group in sweep(partial(_try, subject, sensor), candidates, "Streams") for it in group]
+    trials = [
+        it for group in parallel_map(partial(_try, subject, sensor), candidates, "Streams") for it in group
+    ]
     best = _frontier(trials, subject.float_score)
     if adapted:
         best += _adapted(subject, sensor, spec, best, _choose(trials, limit))
@@ -98,7 +101,7 @@ def study_stream(
     best = sorted({*best, *filter(None, [chosen])}, key=lambda it: (it.size, it.describe()))
 
     row = partial(_row, sensor, rate)
-    examined = sweep(partial(_examine, sensor, windows, tester, board), best, "Measuring encoders")
+    examined = parallel_map(partial(_examine, sensor, windows, tester, board), best, "Measuring encoders")
     rows = [
         row(it) | more | {"chosen": "*" if it is chosen else None}
         for it, more in zip(best, examined, strict=True)

@@ -1,12 +1,11 @@
 """The model under study, and how it scores with other weights or other inputs."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from crumbc.compiler.data import Dataset, DataSource, load_data
 from crumbc.compiler.errors import InputError
@@ -26,18 +25,8 @@ from crumbc.compiler.quantizers import (
 from crumbc.compiler.quantizers.coding import Pool, choose_designs, code_pools, pools_of
 from crumbc.compiler.quantizers.distributions import decibels
 from crumbc.compiler.spec import Rule, Spec
-from crumbc.sim.parallel import parallel_map
 from crumbc.sim.quality import Judge, Quality, refuse_near_chance
 from crumbc.sim.studies.result import Column, Row
-
-T = TypeVar("T")
-R = TypeVar("R")
-
-
-def sweep(work: Callable[[T], R], items: Iterable[T], label: str) -> list[R]:
-    """A thread for each point of a study does better than threads inside its matrix products."""
-    with threadpool_limits(1):
-        return parallel_map(work, items, label)
 
 
 def named_quantizer(spec: Spec) -> tuple[Rule, int]:

@@ -7,13 +7,14 @@ import numpy as np
 
 from crumbc.compiler.data import DataSource
 from crumbc.compiler.errors import InputError
+from crumbc.compiler.parallel import parallel_map
 from crumbc.compiler.quantizers import make_design
 from crumbc.compiler.quantizers.coding import code_pools
 from crumbc.compiler.quantizers.registry import quantizer_of
 from crumbc.compiler.spec import SpecSource, load_spec
 from crumbc.sim.studies.drawing import mark_float, percent
 from crumbc.sim.studies.result import Column, Row, Study, Table
-from crumbc.sim.studies.subject import Subject, named_quantizer, share_inside, sweep
+from crumbc.sim.studies.subject import Subject, named_quantizer, share_inside
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -65,7 +66,7 @@ def study_support(
         subject.column(),
     ]
     title = f"{quantizer.name} at {bits} bits"
-    curve = Table(title, columns, sweep(point, np.linspace(*span, points).tolist(), "Trying supports"))
+    curve = Table(title, columns, parallel_map(point, np.linspace(*span, points).tolist(), "Trying supports"))
     judged = (columns[1], columns[2], columns[4])
     best_rows = [{"best": it.heading} | curve.rows[np.argmax(curve.values(it.key))] for it in judged]
     optima = Table("The three optima", [Column("best", "best"), *columns], best_rows)

@@ -4,13 +4,12 @@ from random import Random
 
 import numpy as np
 
-MOST_VALUES = 6000  # in a random network's tensor
-
 
 class Dice(Random):
     def __init__(self, seed):
         super().__init__(seed)
         self.numpy = np.random.default_rng(seed)
+        self.is_large = seed % 13 == 12  # for kernels that cut wide or long layers into blocks
 
     def chance(self, share):
         return self.random() < share
@@ -26,6 +25,8 @@ class Dice(Random):
         return [self.choice(options)] * count if self.chance(0.7) else self.choices(options, k=count)
 
     def channels(self):
+        if self.is_large and self.chance(0.5):
+            return self.pick(48, 64, 100, 132, 200, 260, 330)
         return self.pick(1, 2, 3, 4, 4, 5, 6, 8, 8, 12, 16, 16, 19, 24, 32, 40)
 
     def normal(self, *shape):
@@ -49,14 +50,15 @@ class Dice(Random):
 
     def input_shape(self):
         """With the channels last and no batch axis."""
-        sides = [self.pick(1, 2, 3, 5, 6, 7, 8, 9, 12, 15) for _ in range(self.pick(0, 1, 1, 2, 2, 2, 2))]
+        lengths = (1, 2, 3, 5, 6, 7, 8, 9, 12, 15, *(24, 33, 64) * self.is_large)
+        sides = [self.choice(lengths) for _ in range(self.pick(0, 1, 1, 2, 2, 2, 2))]
         return (*sides, self.pick(1, 3, self.channels()) if sides else self.pick(1, 7, 32, 100, 300))
 
     def samples(self, count, shape):
         values = self.normal(count, *shape)
         return self.pick(values, values, np.abs(values), values + np.float32(2))
 
-
-def is_sane(values):
-    """Whether a layer's result is worth building on."""
-    return 0 < values.size <= MOST_VALUES and bool(np.abs(values).max() < 1e4)
+    def is_sane(self, values):
+        """Whether a layer's result is worth building on."""
+        fits = 0 < values.size <= (20_000 if self.is_large else 6000)
+        return fits and bool(np.abs(values).max() < 1e4)

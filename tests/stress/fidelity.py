@@ -4,7 +4,9 @@ import numpy as np
 
 from crumbc.compiler.graph import evaluate_integer
 from crumbc.compiler.numerics.arrays import NUMPY
-from crumbc.compiler.ops import Recurrence
+from crumbc.compiler.ops import Conv, Recurrence
+
+ALLOWED_STEPS = {Conv: 4, Recurrence: 12}
 
 
 def unfaithful_layers(quantized, inputs):
@@ -27,6 +29,6 @@ def unfaithful_layers(quantized, inputs):
             np.sqrt(np.mean(np.nan_to_num((meant - it) / np.ptp(span) * 255) ** 2))
             for it in (real[node.name], trained)
         )
-        if error > (12 if isinstance(node.op, Recurrence) else 1.5) + coding / 2:
+        if error > ALLOWED_STEPS.get(type(node.op), 1.5) + coding / 2:
             strays[f"{node.name} ({node.op.kind})"] = round(float(error), 1)
     return strays

@@ -7,10 +7,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 import tf_keras
+from tensorflow.lite.python.convert_phase import ConverterError
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 from crumbc.compiler.importers.workers import litert
-from tests.stress.dice import is_sane
 
 ACTIVATIONS = [
     "relu",
@@ -68,7 +68,12 @@ class Network:
             )
         except Exception as error:
             raise Refused from error
-        if not is_sane(result) or result.shape != tuple(symbol.shape) or result.ndim < 2 or len(result) > 1:
+        if (
+            not self.dice.is_sane(result)
+            or result.shape != tuple(symbol.shape)
+            or result.ndim < 2
+            or len(result) > 1
+        ):
             raise Refused
         self.tensors.append((symbol, result))
         self.count += 1
@@ -245,7 +250,10 @@ def tflite_network(dice, folder):
             [dice.normal(*it.shape) for it in specs] for _ in range(16)
         )
     path = folder / "network.tflite"
-    path.write_bytes(converter.convert())
+    try:
+        path.write_bytes(converter.convert())
+    except ConverterError:
+        return tflite_network(dice, folder)
 
     def run(inputs):
         request = {"path": str(path), "keeps_state": False, "inner": []}

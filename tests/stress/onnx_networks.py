@@ -7,8 +7,6 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
-from tests.stress.dice import is_sane
-
 FUNCTIONS = [
     "Relu",
     "Relu",
@@ -89,7 +87,7 @@ class Network:
             values = _session(self.model([node], feed, results)).run(None, feed) if feed else []
         except Exception as error:
             raise Refused from error
-        if not values or not all(is_sane(value) and value.ndim for value in values):
+        if not values or not all(self.dice.is_sane(value) and value.ndim for value in values):
             raise Refused
         self.nodes.append(node)
         self.values |= dict(zip(results, values, strict=True))
@@ -260,6 +258,7 @@ class Network:
         dice, depth = self.dice, self.shape[1]
         kind, gates = dice.pick(("LSTM", 4), ("GRU", 3), ("RNN", 1))
         direction, units = dice.pick("forward", "forward", "reverse", "bidirectional"), dice.channels()
+        units = 90 if units == 19 else units  # wide enough for its products to go in blocks
         sides = 1 + (direction == "bidirectional")
         self.x = self.add("Transpose", self.x, perm=[2, 0, 1])
         matrices = [dice.weights((sides, gates * units, size), 2 * size) for size in (depth, units)]

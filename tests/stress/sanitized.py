@@ -34,4 +34,5 @@ def check_sanitized(graph, builds, inputs, sanitizers="address,undefined"):
     oracle = evaluate_integer(graph, inputs, graph.outputs.values())
     expected = _end_to_end(oracle[port.tensor] for port in ports_of(graph) if port.side == "output")
     runs = np.frombuffer(done.stdout, np.uint8).reshape(len(builds), 2, len(expected))
-    assert not [name for name, found in zip(names, runs, strict=True) if (found != expected).any()]
+    wrong = [name for name, found in zip(names, runs, strict=True) if (found != expected).any()]
+    assert not wrong, f"{wrong} differ from the oracle"

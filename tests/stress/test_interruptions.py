@@ -104,7 +104,7 @@ def test_writers_take_turns(tmp_path):
 def test_an_entry_of_the_cache_that_was_cut_short_is_made_again(kept, tmp_path, monkeypatch):
     monkeypatch.setenv("CRUMBC_CACHE", str(tmp_path))
     assert [cached("key", lambda made=made: made) for made in (b"first", b"second")] == [b"first"] * 2
-    (entry,) = tmp_path.glob("objects/*")
+    (entry,) = tmp_path.glob("built/*")
     entry.write_bytes(entry.read_bytes()[:kept])
     assert cached("key", lambda: b"third") == b"third"
 

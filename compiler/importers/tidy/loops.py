@@ -15,7 +15,7 @@ from math import prod
 import numpy as np
 
 from crumbc.compiler.graph import FloatGraph
-from crumbc.compiler.graph.execute import float_batches
+from crumbc.compiler.graph.execute import map_batches
 from crumbc.compiler.importers.build import moves, recurrent
 from crumbc.compiler.importers.build.builder import Builder
 from crumbc.compiler.importers.build.values import Value
@@ -53,7 +53,7 @@ def find_loops(graph: FloatGraph) -> dict[str, Substitute]:
         return {}
     random = np.random.default_rng(0)
     probes = {name: random.normal(0, 1, (1, *graph.shapes[name])) for name in (*graph.inputs, *graph.states)}
-    tensors = next(float_batches(graph, probes))
+    (tensors,) = map_batches(graph, probes, lambda _, tensors: tensors)
     values = np.concatenate([tensors[name].reshape(-1) for name in addresses.names])
     for run in runs:
         with suppress(NoMatch):
@@ -126,10 +126,7 @@ def _is_right(loop: _Loop, values: Array) -> bool:
 
 def _feeds_itself(addresses: Addresses, loop: _Loop) -> bool:
     """Whether a step's input depends on an earlier step, as a decoder's does."""
-    dependent = set(addresses.tensors(np.concatenate(loop.results)))
-    for node in addresses.graph.nodes:
-        if not dependent.isdisjoint(node.inputs):
-            dependent.add(node.name)
+    dependent = addresses.graph.downstream_of(set(addresses.tensors(np.concatenate(loop.results))))
     return not dependent.isdisjoint(addresses.tensors(np.concatenate(loop.inputs)))
 
 

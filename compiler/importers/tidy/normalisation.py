@@ -40,7 +40,6 @@ class _Normalisation:
 def find_normalisations(graph: FloatGraph) -> dict[str, Substitute]:
     """By the name of the node in which each one ends."""
     found: dict[str, Substitute] = {}
-    places = {node.name: place for place, node in enumerate(graph.nodes)}
     for node in graph.nodes:
         if not isinstance(node.op, Pool) or node.op.maximum or node.op.window.is_padded:
             continue
@@ -53,7 +52,7 @@ def find_normalisations(graph: FloatGraph) -> dict[str, Substitute]:
         if source in graph.writers and isinstance(graph.writers[source].op, Map):  # a mean of squares
             candidates.append((graph.writers[source].inputs[0], False))
         for name, centred in candidates:
-            region = sorted(_arithmetic_on(graph, name), key=lambda member: places[member.name])
+            region = sorted(_arithmetic_on(graph, name), key=lambda member: graph.positions[member.name])
             if not found.keys() & {member.name for member in region}:
                 found |= _match(graph, name, groups, centred, region)
     return found

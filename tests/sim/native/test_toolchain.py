@@ -27,7 +27,7 @@ def test_the_cache_sees_headers_flags_and_compilers(tmp_path, monkeypatch):
     assert [answer(value, clang) for value in (1, 2, 1)] == [1, 2, 1]
     assert [answer("FLAG", clang.with_flags(f"-DFLAG={value}")) for value in (3, 4)] == [3, 4]
     assert answer("__GNUC__", clang) == 4 < answer("__GNUC__", gcc)
-    assert len(list(tmp_path.glob("*/objects/*"))) == 6
+    assert len(list(tmp_path.glob("*/built/*"))) == 6
 
 
 def test_a_compiler_for_another_core_or_none_at_all_is_refused():

@@ -1,0 +1,72 @@
+"""The MLPerf models and data, made larger, to show how the tools' time and memory grow."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+from benchmarks.common import Model
+
+
+@dataclass
+class _Network:
+    """ONNX's text syntax, with random weights. Each layer gives the name of its output."""
+
+    text: str = ""
+    weights: tuple[onnx.TensorProto, ...] = ()
+
+    def layer(self, call: str, *shape: int) -> str:
+        name = f"t{self.text.count(chr(10))}"
+        self.text += f"{name} = {call.replace('#', name + '_w')}\n"
+        if shape:
+            values = np.random.default_rng(len(self.text)).laplace(0, np.prod(shape[1:]) ** -0.5, shape)
+            self.weights += (numpy_helper.from_array(np.float32(values), f"{name}_w"),)
+        return name
+
+    def conv(self, x: str, inputs: int, outputs: int, size: int = 3, stride: int = 1) -> str:
+        keys = f'auto_pad = "SAME_UPPER", strides = [{stride}, {stride}]'
+        return self.layer(f"Conv<{keys}>({x}, #)", outputs, inputs, size, size)
+
+    def dense(self, x: str, inputs: int, outputs: int) -> str:
+        return self.layer(f"Gemm<transB = 1>({x}, #)", outputs, inputs)
+
+    def save(self, path: Path, shape: str, output: str) -> None:
+        graph = f"network (float[{shape}] x) => (float[] {output}) {{ {self.text} }}"
+        model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 17]> {graph}')
+        model.graph.initializer.extend(self.weights)
+        onnx.save(model, path)
+
+
+def wide_resnet(path: Path) -> None:
+    """ic's ResNet-8, with ten times its weights."""
+    net, depth = _Network(), 52
+    x = net.layer(f"Relu({net.conv(net.layer('Transpose<perm = [0, 3, 1, 2]>(x)'), 3, depth)})")
+    for stride in (1, 2, 2):
+        inner = net.layer(f"Relu({net.conv(x, depth, depth * stride, stride=stride)})")
+        skip = x if stride == 1 else net.conv(x, depth, depth * stride, 1, stride)
+        depth *= stride
+        x = net.layer(f"Relu({net.layer(f'Add({net.conv(inner, depth, depth)}, {skip})')})")
+    features = net.layer(f"Flatten({net.layer(f'GlobalAveragePool({x})')})")
+    net.save(path, "1, 32, 32, 3", net.layer(f"Softmax({net.dense(features, depth, 10)})"))
+
+
+def wide_autoencoder(path: Path) -> None:
+    """ad's ten dense layers, with ten times their weights."""
+    net, x, sizes = _Network(), "x", [640, *[568] * 4, 8, *[568] * 4]
+    for inputs, outputs in pairwise(sizes):
+        x = net.layer(f"Relu({net.dense(x, inputs, outputs)})")
+    net.save(path, "1, 640", net.dense(x, sizes[-1], 640))
+
+
+def with_data(model: Model, folder: Path, times: float = 1, labelled: bool = True) -> Model:
+    """With both sets of samples repeated, or cut if `times` is under 1."""
+    folder.mkdir()
+    for source in (model.calib, model.test):
+        with np.load(source) as data:
+            chosen = np.arange(round(len(data["x"]) * times)) % len(data["x"])
+            kept = [key for key in ("x", "y", "clip") if key in data][: None if labelled else 1]
+            np.savez_compressed(folder / source.name, **{key: data[key][chosen] for key in kept})
+    return replace(model, data=str(folder))
