@@ -43,6 +43,7 @@ MODELS = MLPERF | {
     "har_cnn1d": Model("har_cnn1d/har_cnn1d.keras", "har"),
     "har_lstm": Model("har_lstm/har_lstm.keras", "har"),
 }
+DIGITS = Model(str(ROOT / "examples/digits/digits.keras"), "mnist", 1 / 255)
 
 
 def publish(page: str, key: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -61,12 +61,14 @@ def wide_autoencoder(path: Path) -> None:
     net.save(path, "1, 640", net.dense(x, sizes[-1], 640))
 
 
-def with_data(model: Model, folder: Path, times: float = 1, labelled: bool = True) -> Model:
-    """With both sets of samples repeated, or cut if `times` is under 1."""
+def with_data(
+    model: Model, folder: Path, times: int = 1, count: int | None = None, labelled: bool = True
+) -> Model:
+    """With both sets of samples repeated so many `times`, or repeated or cut to `count`."""
     folder.mkdir()
     for source in (model.calib, model.test):
         with np.load(source) as data:
-            chosen = np.arange(round(len(data["x"]) * times)) % len(data["x"])
+            chosen = np.arange(count or len(data["x"]) * times) % len(data["x"])
             kept = [key for key in ("x", "y", "clip") if key in data][: None if labelled else 1]
             np.savez_compressed(folder / source.name, **{key: data[key][chosen] for key in kept})
     return replace(model, data=str(folder))

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from benchmarks.common import MLPERF, publish
 from crumbc.compiler.data import load_data
 from crumbc.compiler.pipeline import compile_model, generate
-from crumbc.sim.inputs import stored_inputs
 from crumbc.sim.measure import measure
+from crumbc.sim.native.values import stored_inputs
 from crumbc.targets import cores
 
 CORE, COMPILER = cores()["cortex-m4"], "arm-none-eabi-gcc"

@@ -17,8 +17,8 @@ import numpy as np
 from benchmarks.common import MLPERF, MODELS, SHARED, Model, publish
 from crumbc import sim
 from crumbc.compiler.pipeline import compile_model, generate
-from crumbc.sim.inputs import stored_inputs
 from crumbc.sim.measure import measure
+from crumbc.sim.native.values import stored_inputs
 from crumbc.targets import cores
 
 GCC = "arm-none-eabi-gcc"

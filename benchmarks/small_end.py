@@ -1,12 +1,10 @@
 """Whole models on the smallest boards."""
 
 import argparse
-from dataclasses import replace
 
-from benchmarks.common import MODELS, ROOT, publish
+from benchmarks.common import DIGITS, MODELS, publish
 from crumbc import sim
 
-DIGITS = replace(MODELS["mnist_lenet"], file=str(ROOT / "examples/digits/digits.keras"))
 BUILDS = [
     ("kws", MODELS["kws"], "stm32f103c8", 3),
     ("digits", DIGITS, "ch32v003", 3),

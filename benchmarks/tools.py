@@ -1,113 +1,159 @@
-"""The speed of Crumb's own tools: the simulator against TFLite Micro's, and the commands.
+"""The time and memory of every command and Python function, on small and large models and data.
 
-    python -m benchmarks.tools
+    python -m benchmarks.tools [MODEL ...]
 
-It needs the `tflite-micro` wheel, and Linux for the commands' peak memory.
+With names it only prints their rows. It needs Linux, for the peak memory.
 """
 
 import os
-import subprocess
+import re
 import sys
-import time
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from tflite_micro.python.tflite_micro import runtime
 
-from benchmarks.common import MLPERF, Model, publish
-from crumbc.compiler.data import load_data
-from crumbc.compiler.pipeline import compile_model
-from crumbc.sim.inputs import stored_inputs
-from crumbc.sim.quality.bulk import fastest_host_model
+from benchmarks import enlarged
+from benchmarks.common import DIGITS, MLPERF, MODELS, Model, publish
+from benchmarks.processes import COMMAND, run_process
 
 BOARDS = "stm32g031k8,samd21g18,rp2040,stm32f103c8,stm32f411ce,nrf52840,rp2350,esp32c3"
-RIVAL_SAMPLES = 100
+JOBS = ("inspect", "compile", "simulate", "run", "compare")
+STUDIES = ("quantizers", "support", "layers", "formats", "inputs", "stream")
+STUDIED_SAMPLES = 100
 
-
-def rate(count: int, work: Callable[[], object]) -> float:
-    """Samples for each second of processor time, at the best of three tries."""
-
-    def once() -> float:
-        start = time.process_time()
-        work()
-        return count / (time.process_time() - start)
-
-    return max(once() for _ in range(3))
-
-
-def simulator_row(name: str, model: Model) -> list[str]:
-    graph = compile_model(model.path, {"bits": 2.5, "input_scale": model.input_scale}, model.calib)[0].integer
-    data = load_data(model.test, graph, model.input_scale)
-    host, stored = fastest_host_model(graph), stored_inputs(graph, data.inputs)
-    ours = rate(len(data), lambda: host.run(stored, threads=1))
-
-    rival = runtime.Interpreter.from_file(str(model.path).replace("_float", "_int8"))
-    details, [real] = rival.get_input_details(0), data.inputs.values()
-    encoding = details["quantization_parameters"]
-    samples = np.clip(np.rint(real[:RIVAL_SAMPLES] / encoding["scales"]) + encoding["zero_points"], -128, 127)
-
-    def run_rival() -> None:
-        for sample in samples.astype(np.int8):
-            rival.set_input(sample.reshape(details["shape"]), 0)
-            rival.invoke()
-            rival.get_output(0)
-
-    theirs = rate(len(samples), run_rival)
-    return [name, f"{ours:,.0f}", f"{theirs:,.0f}", f"{ours / theirs:.1f}"]
-
-
-def command_row(label: str, *arguments: object, cache: str) -> list[str]:
-    command = [sys.executable, "-m", "crumbc.cli", *map(str, arguments)]
+# Runs a command, and times the Python function that does its work.
+_DRIVER = """
+import importlib, sys, time
+from crumbc.cli import main
+module, name = sys.argv[1].rsplit(".", 1)
+function = getattr(home := importlib.import_module(module), name)
+def timed(*arguments, **keys):
     start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | {"CRUMBC_CACHE": cache})
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{label} failed")
-    seconds, processor = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
-    return [label, f"{seconds:.2f}", f"{processor:.2f}", f"{usage.ru_maxrss / 1024:,.0f}"]
+    result = function(*arguments, **keys)
+    print("the call took", time.perf_counter() - start)
+    return result
+setattr(home, name, timed)
+timed(*sys.argv[2:]) if name == "run" else main(sys.argv[2:])
+"""
+
+
+def cell(function: str, *arguments: object) -> str:
+    usage = run_process([sys.executable, "-c", _DRIVER, f"crumbc.sim.{function}", *arguments])
+    (call,) = re.findall(r"the call took (\S+)", usage.printed)
+    return f"{usage.seconds:.1f} ({float(call):.1f}), {usage.megabytes:,.0f}"
+
+
+def subjects(scratch: Path) -> Iterator[tuple[str, Model, int]]:
+    """Each with how many times its usual data it has."""
+    yield from ((name, model, 1) for name, model in {"digits": DIGITS, **MLPERF}.items())
+    yield "fashion_cnn", MODELS["fashion_cnn"], 1
+    for name, write in (("ic", enlarged.wide_resnet), ("ad", enlarged.wide_autoencoder)):
+        write(scratch / f"{name}.onnx")
+        unlabelled = enlarged.with_data(MLPERF[name], scratch / f"{name}-unlabelled", labelled=False)
+        yield f"{name}, 10x weights", replace(unlabelled, file=str(scratch / f"{name}.onnx")), 1
+    for name in ("kws", "vww"):
+        yield (
+            f"{name}, 10x data",
+            enlarged.with_data(MLPERF[name], scratch / f"{name}-repeated", times=10),
+            10,
+        )
 
 
 def with_data(model: Model) -> list[object]:
     return [model.path, "--calib", model.calib, "--test", model.test, "--input-scale", model.input_scale]
 
 
-def command_rows(scratch: str) -> list[list[str]]:
-    def compiling(name: str) -> list[object]:
-        return [
-            "compile",
-            *with_data(MLPERF[name]),
-            "--bits",
-            2.5,
-            "--target",
-            "nrf52840",
-            "-o",
-            f"{scratch}/{name}",
+def job_cells(model: Model, out: Path) -> list[str]:
+    return [
+        cell("inspect", "inspect", model.path),
+        cell("compile", "compile", *with_data(model), "--bits", 2.5, "--target", "cortex-m4", "-o", out),
+        cell("simulate", "simulate", out, "--data", model.test),
+        cell("run", out, model.test),
+        cell("compare", "compare", *with_data(model), "--bits", 2.5, "--targets", "cortex-m4,cortex-m0plus"),
+    ]
+
+
+def study_cells(model: Model, samples: int, out: Path) -> list[str]:
+    few = enlarged.with_data(model, out, count=samples, labelled=False)
+    shape = np.load(few.test)["x"].shape[1:]
+    is_image = len(shape) == 3 and shape[0] == shape[1]
+    options = {
+        "quantizers": ["--data", few.test, "--quantizers", "uniform,kmeans", "--bits", 2],
+        "support": ["--data", few.test, "--points", 10],
+        "layers": ["--data", few.test],
+        "formats": ["--data", few.test],
+        "inputs": ["--data", few.test, "--calib", few.calib, "--bits", "2,4"] * is_image,
+        "stream": ["--calib", few.calib, "--bits", 8, "--decimations", 1, "--max-drop", 100] * (not is_image),
+    }
+    common = few.path, "--input-scale", few.input_scale
+    return [
+        cell(f"studies.study_{study}", "study", study, *common, *options[study], "-o", out / study)
+        if options[study]
+        else ""
+        for study in STUDIES
+    ]
+
+
+def stream_rows(scratch: Path) -> Iterator[list[str]]:
+    spec = scratch / "stream.toml"
+    spec.write_text('channels = 3\nwindow = 80\nrange = [-4, 4]\nscale = 0.001\nbits = 7\ncoding = "rice"')
+    for count in (2000, 20000):
+        out = scratch / f"{count}-windows"
+        data = enlarged.with_data(MODELS["har_cnn1d"], out, count=count).test
+        yield [
+            f"{count:,}",
+            cell("stream.build_stream", "stream", "build", spec, "--calib", data, "-o", out / "encoder"),
+            cell("stream.files.encode_file", "stream", "encode", spec, data, "-o", out / "packets.txt"),
+            cell(
+                "stream.files.decode_file", "stream", "decode", spec, out / "packets.txt", "-o", out / "x.npz"
+            ),
         ]
 
-    comparing = ["compare", *with_data(MLPERF["kws"]), "--targets", BOARDS, "--bits", "2,2.5,3"]
+
+def other_rows(scratch: Path) -> Iterator[list[str]]:
+    """The first to run, so that the cache is empty for one and has every core's runtime after."""
+    kws = with_data(MLPERF["kws"])
     commands = {
         "`--help`": ["--help"],
         "`targets`": ["targets"],
-        "`compile` kws, empty cache": compiling("kws"),
-        **{f"`compile` {name}": compiling(name) for name in MLPERF},
-        "`simulate` ic, 3,000 samples": ["simulate", f"{scratch}/ic", "--data", MLPERF["ic"].test],
-        "`compare` kws, 8 boards at 3 widths": comparing,
+        "`compile` kws, with an empty cache": [
+            "compile",
+            *kws,
+            "--bits",
+            2.5,
+            "--target",
+            "cortex-m4",
+            "-o",
+            scratch / "first",
+        ],
+        "`compare` kws, 8 boards at 3 widths": ["compare", *kws, "--targets", BOARDS, "--bits", "2,2.5,3"],
     }
-    return [command_row(label, *arguments, cache=f"{scratch}/cache") for label, arguments in commands.items()]
+    for label, arguments in commands.items():
+        usage = run_process([*COMMAND, *arguments])
+        yield [label, f"{usage.seconds:.1f}", f"{usage.megabytes:,.0f}"]
 
 
-def main() -> None:
-    with TemporaryDirectory() as scratch:  # first, since a child starts with its parent's peak memory
-        publish(
-            "command.md",
-            "commands",
-            ["command", "seconds", "processor seconds", "peak MB"],
-            command_rows(scratch),
-        )
-    rows = [simulator_row(name, model) for name, model in MLPERF.items()]
-    publish("command.md", "simulator", ["model", "samples a second", "TFLite Micro's", "times as fast"], rows)
+def main(chosen: Sequence[str]) -> None:
+    with TemporaryDirectory() as temporary:
+        scratch, jobs, studies = Path(temporary), [], []
+        if not chosen:
+            os.environ["CRUMBC_CACHE"] = str(scratch / "cache")
+            publish("speed.md", "others", ["command", "seconds", "peak MB"], other_rows(scratch))
+            publish(
+                "speed.md", "streams", ["windows", "`build`", "`encode`", "`decode`"], stream_rows(scratch)
+            )
+        for number, (name, model, times) in enumerate(subjects(scratch)):
+            if name in chosen or not chosen:
+                jobs.append([name, *job_cells(model, scratch / f"out{number}")])
+                studies.append([name, *study_cells(model, STUDIED_SAMPLES * times, scratch / f"few{number}")])
+                print(*jobs[-1], *studies[-1][1:], sep=" | ", flush=True)
+        if not chosen:
+            publish("speed.md", "jobs", ["model", *(f"`{job}`" for job in JOBS)], jobs)
+            publish("speed.md", "studies", ["model", *(f"`{study}`" for study in STUDIES)], studies)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

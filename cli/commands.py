@@ -31,11 +31,11 @@ def inspect(model: opt.Model, input_shape: opt.InputShape = None, as_json: opt.J
     _finish(result, as_json, lambda: views.show_inspection(result))
 
 
+@opt.taking(opt.building_options, opt.model_options)
 def compile(
     context: typer.Context,
     model: opt.Model,
     out: Annotated[Path, typer.Option("-o", "--out", metavar="DIR", help="The folder to write.")],
-    name: opt.Name = "model",
     target: Annotated[
         str,
         typer.Option(
@@ -44,23 +44,7 @@ def compile(
     ] = "host",
     format: Annotated[str, typer.Option(metavar="cmake|arduino", help="The kind of project.")] = "cmake",
     section: Annotated[str | None, typer.Option(metavar="NAME", help="The weights' linker section.")] = None,
-    calib: opt.Calib = None,
-    test: opt.Test = None,
-    classes: opt.Classes = None,
-    input_scale: opt.InputScale = None,
-    input_shape: opt.InputShape = None,
-    input_range: opt.InputRange = None,
     bits: opt.Bits = None,
-    spec: opt.Spec = None,
-    quantizer: opt.Quantizer = None,
-    effort: opt.Effort = None,
-    seed: opt.Seed = None,
-    max_drop: opt.MaxDrop = None,
-    max_error: opt.MaxError = None,
-    flash: opt.Flash = None,
-    ram: opt.Ram = None,
-    cc: opt.Compiler = None,
-    as_json: opt.Json = False,
 ) -> None:
     """Compile a model to C, and measure it."""
     from crumbc import sim
@@ -70,7 +54,7 @@ def compile(
     options.update(format=format.lower())
     with progress_bars():
         report = sim.compile(model, **options)
-    _finish(report, as_json, lambda: views.show_report(report, out), report.ok)
+    _finish(report, context.params["as_json"], lambda: views.show_report(report, out), report.ok)
 
 
 def simulate(
@@ -103,6 +87,7 @@ def simulate(
     _finish(result, as_json, lambda: views.show_evaluation(result), result.ok)
 
 
+@opt.taking(opt.building_options, opt.model_options)
 def compare(
     context: typer.Context,
     model: opt.Model,
@@ -113,24 +98,7 @@ def compare(
         Path | None,
         typer.Option("-o", "--out", metavar="DIR", help="Write HTML, JSON, CSV and Markdown here."),
     ] = None,
-    name: opt.Name = "model",
-    calib: opt.Calib = None,
-    test: opt.Test = None,
-    classes: opt.Classes = None,
-    input_scale: opt.InputScale = None,
-    input_shape: opt.InputShape = None,
-    input_range: opt.InputRange = None,
     bits: opt.BitsList = None,
-    spec: opt.Spec = None,
-    quantizer: opt.Quantizer = None,
-    effort: opt.Effort = None,
-    seed: opt.Seed = None,
-    max_drop: opt.MaxDrop = None,
-    max_error: opt.MaxError = None,
-    flash: opt.Flash = None,
-    ram: opt.Ram = None,
-    cc: opt.Compiler = None,
-    as_json: opt.Json = False,
 ) -> None:
     """Compare a model on several targets and at several widths."""
     from crumbc import sim
@@ -140,4 +108,4 @@ def compare(
     options.update(targets=opt.split(targets), bits=opt.numbers(bits, float, "--bits", "2,2.5,3"))
     with progress_bars():
         result = sim.compare(model, **options)
-    _finish(result, as_json, lambda: views.show_comparison(result, out), result.ok)
+    _finish(result, context.params["as_json"], lambda: views.show_comparison(result, out), result.ok)

@@ -1,7 +1,9 @@
 """The arguments and options that several commands share."""
 
+import inspect
 import re
 from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -10,11 +12,12 @@ import typer
 from crumbc.compiler.errors import InputError
 
 T = TypeVar("T")
+Command = Callable[..., None]
 
 _DATA, _QUANTIZING, _LIMITS = "Data", "Quantizing", "Limits (exit status 1 if one is missed)"
 
 
-def _option(metavar: str, text: str, panel: str | None = None, *names: str) -> Any:
+def option(metavar: str, text: str, panel: str | None = None, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
 
 
@@ -24,50 +27,90 @@ Model = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 Name = Annotated[
-    str, _option("NAME", "The prefix of the C files and functions. Default: model.", None, "--name")
+    str, option("NAME", "The prefix of the C files and functions. Default: model.", None, "--name")
 ]
-Compiler = Annotated[str | None, _option("COMPILER", "Measure with this GCC or clang, not the bundled one.")]
+Compiler = Annotated[str | None, option("COMPILER", "Measure with this GCC or clang, not the bundled one.")]
 
 Calib = Annotated[
     Path | None,
-    _option("DATA", "Sample inputs to quantize with: .npz, .npy, .csv or a folder of images.", _DATA),
+    option("DATA", "Sample inputs to quantize with: .npz, .npy, .csv or a folder of images.", _DATA),
 ]
 Test = Annotated[
-    Path | None, _option("DATA", "Other samples, with labels if any, to measure accuracy on.", _DATA)
+    Path | None, option("DATA", "Other samples, with labels if any, to measure accuracy on.", _DATA)
 ]
-Classes = Annotated[str | None, _option("A,B,...", "The names of the classes, in order.", _DATA)]
-InputScale = Annotated[str | None, _option("FACTOR", "Multiply the data by this, such as 1/255.", _DATA)]
+Classes = Annotated[str | None, option("A,B,...", "The names of the classes, in order.", _DATA)]
+InputScale = Annotated[str | None, option("FACTOR", "Multiply the data by this, such as 1/255.", _DATA)]
 InputShape = Annotated[
     list[str] | None,
-    _option("[NAME=]A,B,...", "An input's shape, where the model leaves it open. May be repeated.", _DATA),
+    option("[NAME=]A,B,...", "An input's shape, where the model leaves it open. May be repeated.", _DATA),
 ]
 InputRange = Annotated[
     str | None,
-    _option("LOW,HIGH", "The range of the model's inputs. Needed when there is no --calib.", _DATA),
+    option("LOW,HIGH", "The range of the model's inputs. Needed when there is no --calib.", _DATA),
 ]
 
-Spec = Annotated[Path | None, _option("FILE", "A TOML spec. Flags override its defaults.", _QUANTIZING)]
-Quantizer = Annotated[str | None, _option("NAME", "A named quantizer; --bits is then exact.", _QUANTIZING)]
-Effort = Annotated[str | None, _option("normal|max", "max adds distillation, with TensorFlow.", _QUANTIZING)]
-Seed = Annotated[int | None, _option("N", "The seed of every random choice. Default: 0.", _QUANTIZING)]
+Spec = Annotated[Path | None, option("FILE", "A TOML spec. Flags override its defaults.", _QUANTIZING)]
+Quantizer = Annotated[str | None, option("NAME", "A named quantizer; --bits is then exact.", _QUANTIZING)]
+Effort = Annotated[str | None, option("normal|max", "max adds distillation, with TensorFlow.", _QUANTIZING)]
+Seed = Annotated[int | None, option("N", "The seed of every random choice. Default: 0.", _QUANTIZING)]
 Bits = Annotated[
     float | None,
-    _option("BITS", "The most mean bits a weight. Default: the fewest within the limits.", _QUANTIZING),
+    option("BITS", "The most mean bits a weight. Default: the fewest within the limits.", _QUANTIZING),
 ]
 BitsList = Annotated[
-    str | None, _option("A,B,...", "Mean bits to try. Default: what compile would choose.", _QUANTIZING)
+    str | None, option("A,B,...", "Mean bits to try. Default: what compile would choose.", _QUANTIZING)
 ]
 
 MaxDrop = Annotated[
-    float | None, _option("POINTS", "The most accuracy to lose, in percentage points.", _LIMITS)
+    float | None, option("POINTS", "The most accuracy to lose, in percentage points.", _LIMITS)
 ]
-MaxError = Annotated[str | None, _option("ERROR", "The most relative RMS output error, such as 2%.", _LIMITS)]
-MinAccuracy = Annotated[
-    str | None, _option("PERCENT", "The least accuracy or ROC AUC, such as 90%.", _LIMITS)
-]
-MinAgreement = Annotated[str | None, _option("PERCENT", "The least agreement with the float model.", _LIMITS)]
-Flash = Annotated[str | None, _option("SIZE", "The most flash, such as 32K.", _LIMITS)]
-Ram = Annotated[str | None, _option("SIZE", "The most RAM, such as 16K.", _LIMITS)]
+MaxError = Annotated[str | None, option("ERROR", "The most relative RMS output error, such as 2%.", _LIMITS)]
+MinAccuracy = Annotated[str | None, option("PERCENT", "The least accuracy or ROC AUC, such as 90%.", _LIMITS)]
+MinAgreement = Annotated[str | None, option("PERCENT", "The least agreement with the float model.", _LIMITS)]
+Flash = Annotated[str | None, option("SIZE", "The most flash, such as 32K.", _LIMITS)]
+Ram = Annotated[str | None, option("SIZE", "The most RAM, such as 16K.", _LIMITS)]
+
+
+def model_options(
+    spec: Spec = None, input_scale: InputScale = None, input_shape: InputShape = None, as_json: Json = False
+) -> None:
+    """Those of every command that runs a model on data."""
+
+
+def building_options(
+    name: Name = "model",
+    calib: Calib = None,
+    test: Test = None,
+    classes: Classes = None,
+    input_range: InputRange = None,
+    quantizer: Quantizer = None,
+    effort: Effort = None,
+    seed: Seed = None,
+    max_drop: MaxDrop = None,
+    max_error: MaxError = None,
+    flash: Flash = None,
+    ram: Ram = None,
+    cc: Compiler = None,
+) -> None:
+    """Those that `compile` and `compare` share."""
+
+
+def taking(*groups: Command) -> Callable[[Command], Command]:
+    """Gives a command the parameters of these functions too. It finds their values in its context."""
+
+    def extend(command: Command) -> Command:
+        own = inspect.signature(command).parameters
+
+        @wraps(command)
+        def extended(**given: Any) -> None:
+            command(**{name: given[name] for name in own})
+
+        parameters = [it for each in (command, *groups) for it in inspect.signature(each).parameters.values()]
+        vars(extended)["__signature__"] = inspect.Signature(parameters)
+        extended.__annotations__ = {it.name: it.annotation for it in parameters}
+        return extended
+
+    return extend
 
 
 def split(text: str | None) -> list[str]:

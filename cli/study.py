@@ -21,7 +21,7 @@ app = typer.Typer(
 
 
 def _option(metavar: str, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text, show_default=False)
+    return opt.option(metavar, text, None, *names)
 
 
 AnyModel = Annotated[Path | None, typer.Argument(metavar="[MODEL]", help="A model file, as for compile.")]
@@ -39,6 +39,10 @@ Widths = Annotated[str | None, _option("A,B,...", "The widths to try.")]
 Support = Annotated[str | None, _option("RULE", "A number, max, min, hui, jayant, coverage or a search.")]
 Normalisation = Annotated[str | None, _option("SCOPE", "model (the thesis's), layer, channel or none.")]
 Adapt = Annotated[bool, typer.Option("--adapt", help="Also adapt the model to the reduced inputs.")]
+
+
+def _saving_options(out: Out = None, plots: Plots = "png") -> None:
+    """Those of every study."""
 
 
 def _spec(context: typer.Context, *keys: str) -> "Spec":
@@ -80,21 +84,16 @@ def _run(context: typer.Context, work: Callable[[], "Study"]) -> None:
 
 
 @app.command()
+@opt.taking(_saving_options, opt.model_options)
 def quantizers(
     context: typer.Context,
     model: AnyModel = None,
     data: AnyData = None,
-    out: Out = None,
     names: Quantizers = None,
     bits: Widths = None,
     support: Support = None,
     normalisation: Normalisation = None,
     calib: Calib = None,
-    spec: opt.Spec = None,
-    input_scale: opt.InputScale = None,
-    input_shape: opt.InputShape = None,
-    plots: Plots = "png",
-    as_json: opt.Json = False,
 ) -> None:
     """Levels, thresholds and SQNR of the quantizers; with a model, what they do to its weights."""
     from crumbc.sim.studies import study_quantizers
@@ -104,21 +103,16 @@ def quantizers(
 
 
 @app.command()
+@opt.taking(_saving_options, opt.model_options)
 def support(
     context: typer.Context,
     model: opt.Model,
     data: Data,
-    out: Out = None,
     quantizer: Quantizer = None,
     bits: Bits = None,
     normalisation: Normalisation = None,
     points: Annotated[int, typer.Option(help="How many supports to try.")] = 50,
     span: Annotated[str | None, _option("LOW,HIGH", "Between these, in standard deviations.")] = None,
-    spec: opt.Spec = None,
-    input_scale: opt.InputScale = None,
-    input_shape: opt.InputShape = None,
-    plots: Plots = "png",
-    as_json: opt.Json = False,
 ) -> None:
     """Both SQNRs and the accuracy against the support."""
     from crumbc.sim.studies import study_support
@@ -133,21 +127,16 @@ def support(
 
 
 @app.command()
+@opt.taking(_saving_options, opt.model_options)
 def layers(
     context: typer.Context,
     model: opt.Model,
     data: Data,
-    out: Out = None,
     quantizer: Quantizer = None,
     bits: Bits = None,
     support: Support = None,
     normalisation: Normalisation = None,
     calib: Calib = None,
-    spec: opt.Spec = None,
-    input_scale: opt.InputScale = None,
-    input_shape: opt.InputShape = None,
-    plots: Plots = "png",
-    as_json: opt.Json = False,
 ) -> None:
     """Each layer's SQNR, and the accuracy when it alone is quantized or alone left float."""
     from crumbc.sim.studies import study_layers
@@ -157,19 +146,14 @@ def layers(
 
 
 @app.command()
+@opt.taking(_saving_options, opt.model_options)
 def formats(
     context: typer.Context,
     model: opt.Model,
     data: Data,
-    out: Out = None,
     support: Support = None,
     normalisation: Normalisation = None,
     calib: Calib = None,
-    spec: opt.Spec = None,
-    input_scale: opt.InputScale = None,
-    input_shape: opt.InputShape = None,
-    plots: Plots = "png",
-    as_json: opt.Json = False,
 ) -> None:
     """Relative accuracy against bits, for posit and fixed-point weights."""
     from crumbc.sim.studies import study_formats
@@ -178,24 +162,19 @@ def formats(
 
 
 @app.command()
+@opt.taking(_saving_options, opt.model_options)
 def inputs(
     context: typer.Context,
     data: Data,
     calib: Annotated[Path, _option("DATA", "Other images, to fit levels to and to train or adapt on.")],
     model: AnyModel = None,
-    out: Out = None,
     methods: Annotated[str | None, _option("A,B,...", "Of linear, lloyd-max and floyd-steinberg.")] = None,
     bits: Widths = None,
     adapt: Adapt = False,
     classical: Annotated[
         bool, typer.Option("--classical", help="Also train the classical classifiers, as with no model.")
     ] = False,
-    spec: opt.Spec = None,
     effort: opt.Effort = None,
-    input_scale: opt.InputScale = None,
-    input_shape: opt.InputShape = None,
-    plots: Plots = "png",
-    as_json: opt.Json = False,
 ) -> None:
     """Accuracy with images at 1 to 7 bits, by method and by the bits used in training."""
     from crumbc.sim.studies import study_inputs
@@ -208,12 +187,12 @@ def inputs(
 
 
 @app.command()
+@opt.taking(_saving_options, opt.model_options)
 def stream(
     context: typer.Context,
     model: opt.Model,
     calib: Annotated[Path, _option("DATA", "Labelled windows to choose on.", "--calib", "--data")],
     test: Annotated[Path | None, _option("DATA", "Other windows, to score the best streams on.")] = None,
-    out: Out = None,
     rate: Annotated[
         float | None, _option("HZ", "Samples a second. Without it, sizes are for a window.")
     ] = None,
@@ -226,12 +205,7 @@ def stream(
     decimations: Annotated[str | None, _option("A,B,...", "Keep one sample in each of these.")] = None,
     bits: Widths = None,
     names: Quantizers = None,
-    spec: opt.Spec = None,
     effort: opt.Effort = None,
-    input_scale: opt.InputScale = None,
-    input_shape: opt.InputShape = None,
-    plots: Plots = "png",
-    as_json: opt.Json = False,
 ) -> None:
     """Bytes a second against accuracy for every reduction of a sensor stream, and the best."""
     from crumbc.sim.studies import study_stream

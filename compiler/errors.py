@@ -1,8 +1,9 @@
 """The errors that a user is meant to see."""
 
 import errno
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from difflib import get_close_matches
 from textwrap import shorten
 
 _LONGEST_CAUSE = 200
@@ -10,6 +11,10 @@ _LONGEST_CAUSE = 200
 
 class InputError(Exception):
     """Bad input. The message names the file, the cause and the remedy; the command exits with 2."""
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    return "".join(f" Did you mean {match!r}?" for match in get_close_matches(word, known, 1))
 
 
 def is_disk_full(error: BaseException) -> bool:

@@ -1,13 +1,12 @@
 """Reads a TOML file or a dict, as people type them, into a validated model."""
 
-from collections.abc import Iterable, Mapping
-from difflib import get_close_matches
+from collections.abc import Mapping
 from os import PathLike
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from crumbc.compiler.errors import InputError
+from crumbc.compiler.errors import InputError, suggestion
 from crumbc.compiler.quantizers.settings import canonical
 from crumbc.targets.toml_files import read_toml
 
@@ -25,10 +24,6 @@ def load_settings(
     if source is None or isinstance(source, Mapping):
         return _validated(model, source or {}, what)
     return _validated(model, read_toml(source, "spec", InputError), str(source))
-
-
-def suggestion(word: str, known: Iterable[str]) -> str:
-    return "".join(f" Did you mean {match!r}?" for match in get_close_matches(word, known, 1))
 
 
 def _validated(model: type[M], keys: Mapping[str, Any], source: str) -> M:

@@ -15,10 +15,10 @@ from pydantic import (
     model_validator,
 )
 
-from crumbc.compiler.errors import InputError
+from crumbc.compiler.errors import InputError, suggestion
 from crumbc.compiler.quantizers.image_settings import InputSettings
 from crumbc.compiler.quantizers.settings import ANY_CASE, AUTO, QuantizerSettings, Settings, canonical
-from crumbc.compiler.settings_files import load_settings, suggestion
+from crumbc.compiler.settings_files import load_settings
 
 FORMAT = 1
 KINDS = ("conv", "depthwise", "dense", "lstm", "gru")

@@ -14,7 +14,6 @@ from crumbc.compiler.numerics.arrays import Array
 from crumbc.sim.emulator import Cost, Device, Image, avr, link_model
 from crumbc.sim.guards import SimulationError, garbage
 from crumbc.sim.native import Toolchain, toolchain_for
-from crumbc.sim.tables import table_bytes
 from crumbc.targets import Core
 
 Inputs = Mapping[str, Array]
@@ -62,7 +61,7 @@ def measure(
 
     Every output is checked against the integer graph's.
     """
-    graph, tables = code.program.graph, [size for _, size in table_bytes(code.program)]
+    graph, tables = code.program.graph, [table.values.nbytes for _, table in code.program.tables()]
     sizes = Measurement(code.arena.size, sum(tables))
     toolchain = None if core.isa == "host" else toolchain_for(core, cc)
     too_large = max([code.arena.size, *tables]) > _AVR_LARGEST_OBJECT or sum(tables) > _AVR_TABLE_SPACE

@@ -1,6 +1,8 @@
 """Imports run one way: cli -> sim -> compiler -> targets and runtime_c."""
 
 import ast
+from collections import defaultdict
+from graphlib import TopologicalSorter
 
 import pytest
 
@@ -34,3 +36,13 @@ def test_a_folder_imports_only_those_below_it(folder):
     ]
     assert paths
     assert not wrong
+
+
+@pytest.mark.parametrize("folder", ["compiler", "sim"])
+def test_the_parts_of_a_folder_never_import_each_other_in_a_circle(folder):
+    needs = defaultdict(set)
+    for path in (ROOT / folder).rglob("*.py"):
+        part = path.relative_to(ROOT / folder).parts[0].removesuffix(".py")
+        inner = (name.split(".")[2] for name in imported_names(path) if name.startswith(f"crumbc.{folder}."))
+        needs[part] |= set(inner) - {part}
+    assert len(list(TopologicalSorter(needs).static_order())) > 5

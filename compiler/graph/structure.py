@@ -85,6 +85,12 @@ class Graph(Generic[OpT]):
         """Orders tensors by when they are written."""
         return {name: index for index, name in enumerate(self.shapes)}
 
+    def origin(self, tensor: str, *kinds: type[Operator]) -> str:
+        """The tensor that this one comes from, through any run of these kinds of operator."""
+        while (node := self.writers.get(tensor)) and isinstance(node.op, kinds):
+            tensor = node.inputs[0]
+        return tensor
+
     def downstream_of(self, tensors: set[str]) -> set[str]:
         """These tensors and all that depend on them within one run."""
         reached = set(tensors)

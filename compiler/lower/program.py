@@ -140,3 +140,11 @@ class Program:
     """The calls that give the states their initial values."""
     states: list[Buffer] = field(default_factory=list)
     """The buffers that last from one run to the next."""
+
+    def tables(self) -> list[tuple[str, Table]]:
+        """Each distinct table, with the first layer that uses it."""
+        found: dict[tuple[str, bytes], tuple[str, Table]] = {}
+        for call in (it for outer in (*self.calls, *self.reset) for it in (*outer.inner_calls, outer)):
+            for table in (value for value in walk(call.record) if isinstance(value, Table)):
+                found.setdefault((str(table.values.dtype), table.values.tobytes()), (call.layer, table))
+        return list(found.values())

@@ -25,12 +25,11 @@ _MOST_MACS, _MOST_VALUES = 3e10, 4e7  # over all probes, and in all the tensors 
 
 def logits_of(graph: FloatGraph) -> dict[str, bool]:
     """The tensor that decides each output, and whether a softmax follows it."""
-    found = {}
+    found: dict[str, bool] = {}
     for tensor in graph.outputs.values():
-        softened = False
-        while (node := graph.writers.get(tensor)) and isinstance(node.op, Reshape | Softmax) and not softened:
-            tensor, softened = node.inputs[0], isinstance(node.op, Softmax)
-        found[tensor] = softened
+        tensor = graph.origin(tensor, Reshape)
+        node = graph.writers.get(tensor)
+        found |= {node.inputs[0]: True} if node and isinstance(node.op, Softmax) else {tensor: False}
     return found
 
 

@@ -4,13 +4,12 @@ import importlib
 import pkgutil
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from functools import cache
 from typing import TypeAlias
 
 import numpy as np
 
-from crumbc.compiler.errors import InputError
+from crumbc.compiler.errors import InputError, suggestion
 from crumbc.compiler.quantizers import builtin
 from crumbc.compiler.quantizers.design import Design, Request
 from crumbc.compiler.quantizers.settings import AUTO, QuantizerSettings, canonical
@@ -89,7 +88,7 @@ def quantizer_names() -> list[str]:
 def quantizer_of(settings: QuantizerSettings) -> Quantizer:
     name = settings.quantizer or CODEBOOK
     if name not in _quantizers():
-        guess = "".join(f" Did you mean {close}?" for close in get_close_matches(name, quantizer_names(), 1))
+        guess = suggestion(name, quantizer_names())
         raise InputError(f"{name!r} is not a quantizer.{guess} There are: {', '.join(quantizer_names())}.")
     return _quantizers()[name]
 

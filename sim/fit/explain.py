@@ -3,7 +3,6 @@
 from collections import Counter
 
 from crumbc.compiler.emit import Code
-from crumbc.compiler.lower.program import Table, walk
 from crumbc.compiler.quantize import Allocator
 from crumbc.compiler.spec import Spec
 from crumbc.sim.measure import Measurement
@@ -24,14 +23,8 @@ def layers_to_blame(allocator: Allocator, resolved: Spec) -> list[str]:
 
 
 def what_takes_the_room(code: Code, size: Measurement, is_smallest: bool) -> str:
-    tables = {
-        value.values.tobytes(): (call.layer, value)
-        for call in code.program.calls
-        for value in walk(call.record)
-        if isinstance(value, Table)
-    }
     by_role, by_layer = Counter[str](), Counter[str]()
-    for layer, table in tables.values():
+    for layer, table in code.program.tables():
         by_role[table.role] += table.values.nbytes
         by_layer[layer] += table.values.nbytes
     largest = ", ".join(f"{layer} ({count:,})" for layer, count in by_layer.most_common(_NAMED))

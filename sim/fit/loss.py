@@ -36,10 +36,7 @@ class LossEstimator:
         """The tensor that ranks a classifier's classes, from before any softmax."""
         if task_of(self.graph, self.held_out.labels) != "classifier":
             return None
-        tensor = next(iter(self.graph.outputs.values()))
-        while (node := self.graph.writers.get(tensor)) and isinstance(node.op, ArgMax | Reshape | Softmax):
-            tensor = node.inputs[0]
-        return tensor
+        return self.graph.origin(next(iter(self.graph.outputs.values())), ArgMax, Reshape, Softmax)
 
     @cached_property
     def _reference(self) -> dict[str, Array]:

@@ -9,9 +9,9 @@ from crumbc.compiler.numerics.series import Mapped
 from crumbc.compiler.parallel import Memo
 from crumbc.compiler.quantize import Quantized
 from crumbc.compiler.spec import Spec
-from crumbc.sim.images.encoder import degrade
 from crumbc.sim.images.fitting import fit_packing
 from crumbc.sim.images.packed_input import with_packed_input
+from crumbc.sim.native.images import degrade
 
 
 class FrontEnd:

@@ -9,7 +9,7 @@ from crumbc.compiler.errors import InputError
 from crumbc.compiler.parallel import parallel_map
 from crumbc.sim.folder import check_folder, write_folder
 from crumbc.sim.jobs.options import Options, PathArgument, TargetArgument, read_target
-from crumbc.sim.jobs.session import Session
+from crumbc.sim.jobs.workbench import Workbench
 from crumbc.sim.report import Comparison
 from crumbc.sim.report.page import comparison_page
 from crumbc.sim.report.tables import comparison_csv, comparison_markdown
@@ -34,15 +34,15 @@ def compare(
     boards = list(dict.fromkeys(map(read_target, [targets] if isinstance(targets, str) else targets)))
     if not boards or len({board.name for board in boards}) < len(boards):
         raise InputError("--targets needs one or more targets, each with a name of its own")
-    session = Session(model, boards, options)
+    bench = Workbench(model, boards, options)
     for width in bits:
-        session.spec.with_options(bits=width)
+        bench.spec.with_options(bits=width)
     if out is not None:
         check_folder(Path(out), "compare", _WRITERS)
 
     widths: list[float | None] = [*dict.fromkeys(bits)] or [None]
-    jobs = [partial(session.build, board, width) for board in boards for width in widths]
-    jobs += [partial(session.baseline, board) for board in boards]
+    jobs = [partial(bench.build, board, width) for board in boards for width in widths]
+    jobs += [partial(bench.baseline, board) for board in boards]
     reports = parallel_map(lambda job: job().report, jobs, "Comparing", waits=True)
     builds, baselines = reports[: -len(boards)], reports[-len(boards) :]
     comparison = Comparison(builds=tuple(builds), baselines={report.target: report for report in baselines})

@@ -15,7 +15,7 @@ from crumbc.sim.folder import Saved, check_folder, saved_files, write_folder
 from crumbc.sim.guards import SimulationError
 from crumbc.sim.jobs.evaluation import checking_samples, same_bytes
 from crumbc.sim.jobs.options import Options, PathArgument, TargetArgument, read_target
-from crumbc.sim.jobs.session import Build, Session
+from crumbc.sim.jobs.workbench import Build, Workbench
 from crumbc.sim.quality.bulk import fastest_host_model
 from crumbc.sim.report import Report, phrases
 from crumbc.sim.report.page import report_page
@@ -43,35 +43,35 @@ def compile(
         raise InputError(f"{format!r} is not a format: choose from {', '.join(FORMATS)}")
     if section is not None:
         check_section(section)
-    session = Session(model, [board], options, bits)
+    bench = Workbench(model, [board], options, bits)
     if out is not None:
         certain = [f"{SOURCE_FOLDERS[format]}{name}.{kind}" for kind in "ch"]
         check_folder(
             Path(out), "compile", [*certain, *project_files(name, format), "report.json", "report.html"]
         )
-    build = session.build(board, bits)
+    build = bench.build(board, bits)
     if out is not None:
-        write_folder(Path(out), "compile", _folder(session, build, board, format, section))
+        write_folder(Path(out), "compile", _folder(bench, build, board, format, section))
     return build.report
 
 
 def _folder(
-    session: Session, build: Build, target: Target, layout: Format, section: str | None
+    bench: Workbench, build: Build, target: Target, layout: Format, section: str | None
 ) -> dict[str, str | bytes]:
     quantized, code, report = build.quantized, build.code, build.report
-    samples = checking_samples(quantized.integer, session.judge.data if session.judge else None)
+    samples = checking_samples(quantized.integer, bench.judge.data if bench.judge else None)
     details = Details(
         facts=_facts(report),
         source_sha256=report.model_sha256,
-        input_scale=session.spec.input_scale,
-        class_count=session.class_count,
-        class_names=session.class_names if len(session.class_names) == session.class_count else (),
+        input_scale=bench.spec.input_scale,
+        class_count=bench.class_count,
+        class_names=bench.class_names if len(bench.class_names) == bench.class_count else (),
         section=section,
         needs_32_bit_int=target.core.family != cores()["avr5"].family,
         selftest=_selftest(quantized.integer, samples),
     )
     code = replace(code, files=emit(code.program, code.arena, code.name, details))
-    cc = session.cc if target.core.isa == "host" else None
+    cc = bench.cc if target.core.isa == "host" else None
     if not same_bytes(code.name, quantized.integer, code.files, samples, cc):
         raise SimulationError(f"the kernels for {target.core.name} and for the host give different outputs")
     sources = {SOURCE_FOLDERS[layout] + file: text for file, text in code.files.items()}

@@ -13,11 +13,11 @@ from crumbc.compiler.numerics.series import Series, count_of
 from crumbc.compiler.ops import Weighted
 from crumbc.compiler.quantize.sharing import weight_groups
 from crumbc.compiler.spec import Spec
-from crumbc.sim.inputs import stored_inputs
 from crumbc.sim.jobs.options import PathArgument
 from crumbc.sim.measure import noise
 from crumbc.sim.native import HostModel, host_toolchain
 from crumbc.sim.native.toolchain import Files
+from crumbc.sim.native.values import stored_inputs
 from crumbc.sim.quality import Judge, layer_errors, simulate_graph
 from crumbc.sim.quality.bulk import fastest_host_model
 from crumbc.sim.report import Evaluation, Layer

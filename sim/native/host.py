@@ -13,9 +13,9 @@ from crumbc.compiler.numerics.series import Mapped, Series, count_of, slices
 from crumbc.compiler.parallel import core_count, parallel_map
 from crumbc.sim.guards import GuardedArena
 from crumbc.sim.harness import render_harness
-from crumbc.sim.inputs import real_outputs, stored_input
 from crumbc.sim.native.library import Library
 from crumbc.sim.native.toolchain import Files, Toolchain, host_toolchain
+from crumbc.sim.native.values import real_outputs, stored_input
 
 _DECLARATIONS = """
 size_t simulator_arena_bytes(void);

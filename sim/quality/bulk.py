@@ -8,8 +8,8 @@ from crumbc.compiler.graph import FloatGraph, IntGraph, evaluate, evaluate_integ
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.numerics.series import Series, count_of
 from crumbc.compiler.pipeline import generate
-from crumbc.sim.inputs import stored_inputs
 from crumbc.sim.native import HostModel
+from crumbc.sim.native.values import stored_inputs
 from crumbc.sim.quality.metrics import relative_error
 from crumbc.targets import cores
 

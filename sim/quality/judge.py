@@ -13,6 +13,7 @@ from crumbc.compiler.errors import InputError
 from crumbc.compiler.graph import FloatGraph, predict
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.numerics.series import batch_slices, extremes
+from crumbc.compiler.ops import Reshape
 from crumbc.sim.quality import metrics
 
 Task = Literal["classifier", "autoencoder", "other"]
@@ -42,14 +43,6 @@ class Quality:
     """At 95%, on the accuracy or AUC less the float model's."""
     confusion: list[list[int]] | None = None
     """Counts, by label and then by prediction."""
-
-    @property
-    def drop(self) -> float | None:
-        """The accuracy or AUC that was lost."""
-        for score, reference in ((self.accuracy, self.float_accuracy), (self.auc, self.float_auc)):
-            if score is not None and reference is not None:
-                return reference - score
-        return None
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,9 +139,7 @@ def task_of(graph: FloatGraph, labels: Array | None = None) -> Task:
 
 
 def _last_kind(graph: FloatGraph) -> str | None:
-    node = graph.writers.get(next(iter(graph.outputs.values())))
-    while node and node.op.kind == "reshape":
-        node = graph.writers.get(node.inputs[0])
+    node = graph.writers.get(graph.origin(next(iter(graph.outputs.values())), Reshape))
     return node.op.kind if node else None
 
 

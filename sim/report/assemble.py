@@ -10,7 +10,6 @@ from crumbc.compiler.quantize.sharing import count_weights
 from crumbc.sim.measure import Measurement
 from crumbc.sim.report.results import Evaluation, Layer, Report
 from crumbc.sim.report.source import Source
-from crumbc.sim.tables import table_bytes
 from crumbc.targets import Target
 
 
@@ -78,8 +77,8 @@ def _overrun(memory: str, used: int, is_exact: bool, limit: int | None, reserve:
 def _with_costs(layers: tuple[Layer, ...], code: Code, cost: Measurement) -> tuple[Layer, ...]:
     """Work that lowering added, such as unpacking an image, gets a row before the layer that it precedes."""
     sizes: Counter[str] = Counter()
-    for name, size in table_bytes(code.program):
-        sizes[name] += size
+    for name, table in code.program.tables():
+        sizes[name] += table.values.nbytes
     graph, rows = code.program.graph, list(layers)
     ran = list(dict.fromkeys(call.layer for call in code.program.calls))
     known = {layer.name for layer in layers}

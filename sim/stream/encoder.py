@@ -7,7 +7,7 @@ import numpy as np
 
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.numerics.arrays import Array
-from crumbc.sim.encoders import load_encoder
+from crumbc.sim.native.encoders import load_encoder
 from crumbc.sim.stream.samples import SampleSource, load_windows
 from crumbc.sim.stream.spec import StreamSource, load_stream_spec
 from crumbc.sim.stream.wire import Wire

@@ -19,7 +19,7 @@ from crumbc.compiler.quantizers.image_settings import ImageMethod, InputSettings
 from crumbc.compiler.quantizers.settings import canonical
 from crumbc.compiler.spec import Spec, SpecSource, load_spec
 from crumbc.sim.images import degrade, fit_packing
-from crumbc.sim.images.encoder import to_pixels
+from crumbc.sim.native.images import to_pixels
 from crumbc.sim.quality.bulk import fastest_host_model
 from crumbc.sim.studies import classical as classifiers
 from crumbc.sim.studies.drawing import heat_map, mark_float, panels, percent

@@ -5,8 +5,8 @@ import pytest
 
 from crumbc.compiler.pipeline import generate
 from crumbc.sim.guards import SimulationError
-from crumbc.sim.inputs import stored_inputs
 from crumbc.sim.measure import measure
+from crumbc.sim.native.values import stored_inputs
 from crumbc.targets import boards, cores
 from tests.support.differential import awkward_inputs
 from tests.support.example import TEST, quantized, quantized_example, some, stateful_graph

@@ -6,29 +6,33 @@ from crumbc.compiler.graph import evaluate_integer
 from crumbc.compiler.numerics.arrays import NUMPY
 from crumbc.compiler.ops import Conv, Recurrence
 
-ALLOWED_STEPS = {Conv: 4, Recurrence: 12}
+
+def _rms(values):
+    return np.sqrt(np.mean(np.square(values)))
+
+
+def _allowed(op, operands, span):
+    """A step and a half of an 8-bit output, and more where something else is rounded too."""
+    if isinstance(op, Recurrence):  # its state, at every step
+        return max(span, 1) / 20
+    if isinstance(op, Conv):  # its levels and scales, by up to 1% of the largest weight that they can give
+        largest = np.abs(op.coded.levels).max() * op.coded.scale.max()
+        return span / 170 + largest / 100 * _rms(operands[0]) * np.sqrt(op.rows.shape[1])
+    return span / 170
 
 
 def unfaithful_layers(quantized, inputs):
-    """The RMS error, in steps of an 8-bit output, of each layer that strays by more than rounding explains.
+    """The RMS error of each layer that strays by more than rounding explains, over what that explains.
 
-    The scales of a coarse codebook may be rounded by a share of that codebook's own error.
-    Every layer starts from the integer graph's own values, so errors do not build up, but in a loop.
+    Every layer starts from the integer graph's own values, so errors do not build up.
     """
     graph, strays = quantized.integer, {}
     stored = evaluate_integer(graph, inputs, graph.shapes)
-    real = {name: graph.encodings[name].decode(values) for name, values in stored.items()}
+    real = {name: graph.encodings[name].decode(values).astype(float) for name, values in stored.items()}
     for node in quantized.coded.nodes:
-        span, operands = graph.encodings[node.name].range, [real[it].astype(float) for it in node.inputs]
+        ends, operands = graph.encodings[node.name].range, [real[name] for name in node.inputs]
         with np.errstate(all="ignore"):
-            meant, trained = (
-                np.clip(op.run(NUMPY, *operands), *span)
-                for op in (node.op, quantized.source.writers[node.name].op)
-            )
-        error, coding = (
-            np.sqrt(np.mean(np.nan_to_num((meant - it) / np.ptp(span) * 255) ** 2))
-            for it in (real[node.name], trained)
-        )
-        if error > ALLOWED_STEPS.get(type(node.op), 1.5) + coding / 2:
-            strays[f"{node.name} ({node.op.kind})"] = round(float(error), 1)
+            error = np.nan_to_num(np.clip(node.op.run(NUMPY, *operands), *ends) - real[node.name])
+        if (excess := _rms(error) / _allowed(node.op, operands, np.ptp(ends))) > 1:
+            strays[f"{node.name} ({node.op.kind})"] = round(float(excess), 1)
     return strays

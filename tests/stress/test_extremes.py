@@ -16,8 +16,8 @@ from crumbc.compiler.pipeline import generate, quantize_graph
 from crumbc.compiler.spec import load_spec
 from tests.stress.sanitized import check_sanitized
 from tests.support.differential import awkward_inputs, check
-from tests.support.float_graphs import RELU, Net, sqnr
-from tests.support.model_files import noise, write_onnx
+from tests.support.float_graphs import RELU, Net
+from tests.support.model_files import noise, sqnr, write_onnx
 
 RULES = {
     "2": {"bits": 2},

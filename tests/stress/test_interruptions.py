@@ -47,7 +47,9 @@ def job(tmp_path):
             | {"TMPDIR": str(tmp_path / "scratch")}
             | ({"CRUMBC_CACHE": str(cache)} if cache else {})
         )
-        del env["ORT_DISABLE_TELEMETRY"]  # the command must see to that itself, or a session file is left
+        del env[
+            "ORT_DISABLE_TELEMETRY"
+        ]  # the command must see to that itself, or its telemetry leaves a file
         return subprocess.Popen(
             [*command, *options],
             env=env,

@@ -67,9 +67,3 @@ def small_classifier():
     net.conv(6, dense=True, name="head")
     net.add(Softmax())
     return net
-
-
-def sqnr(reference, found):
-    return 10 * np.log10(
-        np.sum(np.square(reference, dtype=float)) / np.sum(np.square(found - reference, dtype=float))
-    )

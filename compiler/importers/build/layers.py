@@ -1,6 +1,7 @@
 """Layers that work along some axes of a tensor: dense layers, reductions, normalisation and resizing."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from math import prod
 from typing import Literal
 
@@ -49,9 +50,8 @@ def dense(b: Builder, x: Value, weights: Array, bias: Array | None = None, clamp
             shuffled = moves.take(rows, columns, -1)
             if isinstance(shuffled, Tensor) and shuffled.is_whole:
                 rows, matrix = shuffled, weights[:, columns]
-        return Conv(
-            b.weights(matrix[:, None, None]), full_bias(b, bias, outputs), clamp=clamp, dense=True
-        ), rows
+        layer = Conv.from_matrix(matrix, full_bias(b, bias, outputs))
+        return replace(layer, weights=b.weights(layer.weights), clamp=clamp), rows
 
     return _on_rows(b, x, make)
 

@@ -47,7 +47,7 @@ def find_normalisations(graph: FloatGraph) -> dict[str, Substitute]:
         if prod(shape) != count * prod(graph.shapes[node.name]):
             continue
         groups = (prod(shape) // count // shape[-1], count, as_image(shape)[2])
-        source = _before_reshapes(graph, node.inputs[0])
+        source = graph.origin(node.inputs[0], Reshape)
         candidates = [(source, True)]
         if source in graph.writers and isinstance(graph.writers[source].op, Map):  # a mean of squares
             candidates.append((graph.writers[source].inputs[0], False))
@@ -56,11 +56,6 @@ def find_normalisations(graph: FloatGraph) -> dict[str, Substitute]:
             if not found.keys() & {member.name for member in region}:
                 found |= _match(graph, name, groups, centred, region)
     return found
-
-
-def _before_reshapes(graph: FloatGraph, name: str) -> str:
-    node = graph.writers.get(name)
-    return node.inputs[0] if node and isinstance(node.op, Reshape) else name
 
 
 def _arithmetic_on(graph: FloatGraph, source: str) -> list[Node[Op]]:

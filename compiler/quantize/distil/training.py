@@ -84,10 +84,7 @@ class _Objective:
         self.features = [state.update for state in graph.states.values()]
         for tensor, softened in self.logits.items():
             if softened and (head := graph.writers.get(tensor)) and isinstance(head.op, Weighted):
-                tensor = head.inputs[0]
-                while (node := graph.writers.get(tensor)) and isinstance(node.op, Pool | Reshape):
-                    tensor = node.inputs[0]
-                self.features.append(tensor)
+                self.features.append(graph.origin(head.inputs[0], Pool, Reshape))
 
     def loss(self, teacher: dict[str, Any], student: dict[str, Any], labels: Any) -> Any:
         total = 0.0

@@ -10,8 +10,8 @@ from crumbc.compiler.emit.ports import ports_of
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.graph import evaluate_integer
 from crumbc.compiler.pipeline import generate
-from crumbc.sim.inputs import real_outputs, stored_inputs
 from crumbc.sim.native.library import Library
+from crumbc.sim.native.values import real_outputs, stored_inputs
 from tests.support.differential import WARNINGS, strict_toolchain
 from tests.support.example import execute, noise_for, quantized, stateful_graph
 from tests.support.needs import tool

@@ -7,7 +7,7 @@ from crumbc.compiler.graph import Graph, Node, evaluate_integer, predict
 from crumbc.compiler.graph.storage import dump_graph, load_graph
 from crumbc.compiler.ops import Recurrence
 from crumbc.compiler.pipeline import prepare
-from crumbc.sim.inputs import stored_inputs
+from crumbc.sim.native.values import stored_inputs
 from tests.support.example import MODEL, noise_for, quantized, stateful_graph
 
 

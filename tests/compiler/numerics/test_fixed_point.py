@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from crumbc.compiler.numerics.encoding import Encoding
 from crumbc.compiler.numerics.fixed_point import FixedPoint, with_integer_levels
 from crumbc.compiler.numerics.weights import CodedWeights, even_levels
-from tests.support.float_graphs import sqnr
+from tests.support.model_files import sqnr
 
 
 def random_codes(rng, bits, levels, size, fan_in=40):

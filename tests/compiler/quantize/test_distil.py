@@ -15,7 +15,8 @@ from crumbc.compiler.quantize.layerwise import quantize_layers
 from crumbc.compiler.quantize.samples import Samples
 from crumbc.compiler.spec import load_spec
 from tests.support.example import CALIB, MODEL, TEST
-from tests.support.float_graphs import Net, small_classifier, sqnr
+from tests.support.float_graphs import Net, small_classifier
+from tests.support.model_files import sqnr
 
 tf = pytest.importorskip("tensorflow")
 from crumbc.compiler.quantize.distil.arrays import TensorFlowArrays  # noqa: E402

@@ -12,7 +12,8 @@ from crumbc.compiler.ops.expression import X, call
 from crumbc.compiler.pipeline import quantize_graph
 from crumbc.compiler.quantize.synthetic import synthesize
 from crumbc.compiler.spec import load_spec
-from tests.support.float_graphs import RELU, Net, small_classifier, sqnr
+from tests.support.float_graphs import RELU, Net, small_classifier
+from tests.support.model_files import sqnr
 
 
 def quantized(graph, data, degraded=None, **keys):

@@ -134,7 +134,7 @@ def test_a_registered_quantizer_is_used_and_checked(monkeypatch):
         ({"quantizer": "posit"}, 9, "2 to 8 whole bits"),
         ({"codebook": [1, 2, 3, 4, 5]}, 2, "at most 4 levels, or 3 bits"),
         ({"quantizer": "codebook"}, 2, "needs its levels"),
-        ({"quantizer": "mulaw"}, 2, "Did you mean mu-law"),
+        ({"quantizer": "mulaw"}, 2, "Did you mean 'mu-law'"),
     ],
 )
 def test_impossible_requests_say_what_is_allowed(keys, bits, message):

@@ -10,9 +10,10 @@ from crumbc.compiler.pipeline import quantize_graph
 from crumbc.compiler.quantizers import QuantizerSettings, quantizer_names
 from crumbc.compiler.quantizers.registry import quantizer_of
 from crumbc.compiler.spec import load_spec
-from crumbc.sim.inputs import stored_inputs
+from crumbc.sim.native.values import stored_inputs
 from tests.support.differential import check
-from tests.support.float_graphs import Net, sqnr
+from tests.support.float_graphs import Net
+from tests.support.model_files import sqnr
 
 NET = Net((1, 4, 4, 64))
 DATA, WEIGHTS = NET.data(64), NET.normal(32, 1, 1, 64) / 8

@@ -15,7 +15,7 @@ from crumbc.sim.emulator import Machine, link_image
 from crumbc.sim.emulator.machine import RAM_START
 from crumbc.sim.guards import garbage
 from crumbc.sim.images import degrade, encode_images, fit_packing, with_packed_input
-from crumbc.sim.inputs import stored_inputs
+from crumbc.sim.native.values import stored_inputs
 from tests.support.differential import check, strict_toolchain
 from tests.support.random_convs import ConvNet, Layer
 
@@ -92,7 +92,7 @@ def test_the_model_sees_the_degraded_image_in_its_own_order(shape, keys, op, nod
     packing = fit(samples, 3, "floyd-steinberg", **keys)
     packed = with_packed_input(plain, packing)
     found = evaluate_integer(packed, stored_inputs(packed, {"in": samples}), packed.outputs.values())
-    expected = evaluate_integer(plain, {"in": degrade(packing, samples)}, ["out"])
+    expected = evaluate_integer(plain, {"in": degrade(packing, samples).astype(np.uint8)}, ["out"])
     np.testing.assert_array_equal(found[packed.outputs["out"]], expected["out"])
     assert len(packed.nodes) == nodes and packed.inputs == {"in": (1, 7, 1, 12)}
 

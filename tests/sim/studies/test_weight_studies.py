@@ -9,7 +9,8 @@ from PIL import Image
 
 from crumbc.compiler.errors import InputError
 from crumbc.sim.studies import study_formats, study_layers, study_quantizers, study_support, subject
-from tests.support.float_graphs import Net, sqnr
+from tests.support.float_graphs import Net
+from tests.support.model_files import sqnr
 
 THESIS = {"quantizer": "uniform", "bits": 2, "normalisation": "layer"}
 

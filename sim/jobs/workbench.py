@@ -16,11 +16,11 @@ from crumbc.compiler.quantize import Quantized
 from crumbc.compiler.spec import Rule, load_spec
 from crumbc.sim.fit import Fit, Limits, Search
 from crumbc.sim.images.front_end import FrontEnd
-from crumbc.sim.inputs import stored_inputs
 from crumbc.sim.jobs.evaluation import evaluate, spread
 from crumbc.sim.jobs.options import Options, read_fraction, read_size
 from crumbc.sim.measure import Measurement, measure
 from crumbc.sim.native import toolchain_for
+from crumbc.sim.native.values import stored_inputs
 from crumbc.sim.quality import Judge, refuse_near_chance
 from crumbc.sim.quality.judge import task_of
 from crumbc.sim.report import Evaluation, Report
@@ -39,7 +39,7 @@ class Build:
     report: Report
 
 
-class Session:
+class Workbench:
     """Making one reads and checks all the input; the long work waits for `build`."""
 
     def __init__(

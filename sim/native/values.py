@@ -5,12 +5,11 @@ from collections.abc import Mapping
 from crumbc.compiler.graph import IntGraph
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.ops.unpack import packing_of
+from crumbc.sim.native.images import encode_images
 
 
 def stored_input(graph: IntGraph, name: str, real: Array) -> Array:
     if packing := packing_of(node.op for node in graph.nodes):
-        from crumbc.sim.images import encode_images  # it builds C, which needs this module
-
         return encode_images(packing, real).reshape(-1, *graph.inputs[name])
     return graph.encodings[name].encode(real)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.ops.unpack import ImagePacking
-from crumbc.sim.encoders import load_encoder
+from crumbc.sim.native.encoders import load_encoder
 
 
 def camera_order(packing: ImagePacking, real: Array) -> Array:
