@@ -40,9 +40,9 @@ def published_reductions() -> None:
     for keys, cost in PUBLISHED:
         losses = []
         for subject in subjects:
-            sensor = Sensor.of(subject.graph, subject.calib.inputs, None)
+            sensor = Sensor.of(subject.graph, subject.calib.in_memory(), None)
             spec = sensor.spec.changed(**keys)
-            received, size = sensor.received(spec, subject.data.inputs)
+            received, size = sensor.received(spec, subject.inputs)
             losses.append(f"{100 * (subject.float_score - subject.score_inputs(received)):.1f}")
         rows.append([spec.describe(), f"{FLOAT32_BYTES / size:.1f}", cost, *losses])
     header = ["stream", "times smaller", "published loss", *(f"{name}, points lost" for name in NAMES)]

@@ -38,7 +38,7 @@ def noise_in_range(graph: FloatGraph, count: int, seed: int) -> Tensors:
         encoding = graph.encodings.get(name)
         ends = np.sort(random.uniform(*(encoding.range if encoding else (-1, 1)), (count, 2)))
         x = np.stack([random.uniform(low, high, shape) for low, high in ends]).astype(np.float32)
-        inputs[name] = encoding.decode(encoding.encode(x)) if encoding else x
+        inputs[name] = encoding.rounded(x) if encoding else x
     return inputs
 
 

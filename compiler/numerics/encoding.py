@@ -50,7 +50,8 @@ class Encoding:
         return np.asarray(np.clip(values, *self.limits).astype(self.dtype))
 
     def encode(self, real: Array) -> Array:
-        return self.saturate(np.rint(real / np.float32(self.scale)) + self.zero)
+        with np.errstate(over="ignore"):  # it saturates all the same
+            return self.saturate(np.rint(real / np.float32(self.scale)) + self.zero)
 
     def decode(self, values: Array) -> Array:
         return np.asarray((values.astype(np.float32) - self.zero) * np.float32(self.scale))

@@ -60,7 +60,9 @@ class Rearrange(_Moving, Op):
         same_width = all(source.bits == widest.bits for source in inputs)
         if same_width and widest.bits <= bits and all(low <= value <= high for value in needed):
             return widest
-        return Encoding.covering(observed, min(bits, max(source.bits for source in inputs)))
+        if all(low <= value <= high for value in self.constants):  # or a mask needs the wider range
+            bits = min(bits, max(source.bits for source in inputs))
+        return Encoding.covering(observed, bits)
 
     def to_integer(self, inputs: Sequence[Encoding], output: Encoding, shapes: Sequence[Shape]) -> IntOp:
         rescales = tuple(None if source == output else Rescale.between(source, output) for source in inputs)

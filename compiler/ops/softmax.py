@@ -1,8 +1,9 @@
 """Softmax over the last axis."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import e, log2
+from typing import Self
 
 import numpy as np
 
@@ -12,11 +13,15 @@ from crumbc.compiler.numerics.window import Shape
 from crumbc.compiler.ops.base import IntOp, Op
 
 _LONGEST = 65535  # the sum of this many powers fits 32 bits
+_MASKED_BELOW = 200  # far more than a power needs to vanish, since other rows may lie lower
 _VANISHED = 16 << 20  # the exponent at which a power is zero
 
 
 @dataclass(frozen=True, eq=False)
 class Softmax(Op):
+    lowest_peak: float | None = None
+    """The least of the rows' maxima that calibration saw."""
+
     def shape(self, *inputs: Shape) -> Shape:
         if not inputs[0] or inputs[0][-1] > _LONGEST:
             raise ValueError(f"softmax takes a last axis of 1 to {_LONGEST:,} values, and not {inputs[0]}")
@@ -25,6 +30,15 @@ class Softmax(Op):
     def run(self, xp: Arrays, *inputs: Array) -> Array:
         powers = xp.apply("exp", inputs[0] - xp.reduce(inputs[0], "max"))
         return xp.apply("divide", powers, xp.reduce(powers, "sum"))
+
+    def calibrated(self, *inputs: Array) -> Self:
+        peak = float(inputs[0].max(-1).min())
+        return replace(self, lowest_peak=peak if self.lowest_peak is None else min(peak, self.lowest_peak))
+
+    def needed_range(self, observed: Range) -> Range:
+        """A mask of -1e9 would otherwise leave the real scores no precision."""
+        floor = -np.inf if self.lowest_peak is None else self.lowest_peak - _MASKED_BELOW
+        return max(observed[0], floor), observed[1]
 
     def encoding(self, inputs: Sequence[Encoding], observed: Range, bits: int) -> Encoding:
         return Encoding.covering((0, 1), bits)

@@ -64,7 +64,9 @@ class Activations:
     def _keep(self, name: str, encoding: Encoding) -> Encoding:
         median, spread = self._calibration.centres[name]
         typical = int(encoding.encode(np.array(median)))
-        self.encodings[name] = replace(encoding, typical=typical, spread=ceil(spread / encoding.scale))
+        self.encodings[name] = replace(
+            encoding, typical=typical, spread=ceil(min(spread / encoding.scale, 2**encoding.bits))
+        )
         return self.encodings[name]
 
 
@@ -88,9 +90,12 @@ def _union(ranges: Iterable[Range]) -> Range:
 
 def _needed_ranges(graph: FloatGraph, observed: dict[str, Range]) -> dict[str, Range]:
     ranges = dict(observed)
-    for name, readers in graph.readers.items():
+    for name, readers in reversed(graph.readers.items()):
         if readers and name not in graph.results and name not in graph.inputs:
-            ranges[name] = _union(reader.op.needed_range(observed[name]) for reader in readers)
+            ranges[name] = _union(
+                ranges[it.name] if isinstance(it.op, Reshape) else it.op.needed_range(observed[name])
+                for it in readers
+            )
     # Equal encodings spare a state its requantizing, and give layers that share weights equal tables.
     alike = [[name, state.update] for name, state in graph.states.items()]
     for group in weight_groups(graph):

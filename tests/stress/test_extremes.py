@@ -12,7 +12,7 @@ from crumbc.compiler.importers import import_model
 from crumbc.compiler.lower import FAMILIES
 from crumbc.compiler.numerics.window import Window
 from crumbc.compiler.ops import Add, Conv, Pool
-from crumbc.compiler.pipeline import generate, quantize_graph
+from crumbc.compiler.pipeline import generate, prepare, quantize_graph
 from crumbc.compiler.spec import load_spec
 from tests.stress.sanitized import check_sanitized
 from tests.support.differential import awkward_inputs, check
@@ -164,3 +164,16 @@ def test_constants_that_are_not_numbers_are_refused_by_layer(step, value, tmp_pa
     path = write_onnx(tmp_path / "m.onnx", text, bad=bad, good=noise(2, 2), one=np.float32(value))
     with pytest.raises(InputError, match=r"(?s)(?=.*'(culprit|y)).*(NaN|infinit)"):
         quantize_graph(import_model(path), load_spec({"bits": 8}), Dataset({"x": noise(8, 1, 2)}))
+
+
+@pytest.mark.parametrize("masked", [-1e4, -1e9, np.finfo(np.float32).min])
+@pytest.mark.parametrize("step", ["Add(scores, mask)", "Where(allowed, scores, lowest)"])
+def test_a_mask_before_a_softmax_does_not_stretch_its_range(step, masked, tmp_path):
+    allowed = np.tri(6, dtype=bool)
+    text = f"""(float[1, 6, 6] x) => (float[6, 6] y) {{
+        scores = MatMul(x, w)  kept = {step}  rows = Reshape(kept, shape)  y = Softmax(rows)
+    }}"""
+    constants = {"mask": np.float32(~allowed * masked), "allowed": allowed, "lowest": np.float32(masked)}
+    graph = prepare(write_onnx(tmp_path / "m.onnx", text, w=noise(6, 6), shape=[6, 6], **constants))
+    data = Dataset({"x": noise(64, 1, 6, 6)})
+    assert fidelity(graph, compiled(graph, data, "8"), data) > 30
