@@ -94,9 +94,10 @@ def _expect(kind: type, wanted: str) -> Callable[[Any], Any]:
 
 
 def _clock(value: Any) -> float:
-    if type(value) not in (int, float) or not 0 < value < 100_000:
+    match = re.fullmatch(r"(\d{1,5}(?:\.\d{1,20})?) *(?:mhz)?", str(value).strip(), re.IGNORECASE)
+    if not match or not float(match[1]):
         raise TargetError(f"it must be a clock in MHz, such as 64, not {value!r}")
-    return float(value)
+    return float(match[1])
 
 
 _TEXT = _expect(str, "text in quotes")

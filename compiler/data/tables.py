@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -164,8 +165,10 @@ def _labels(path: Path, cells: list[str]) -> Array:
         raise InputError(f"{path}: sample {cells.index(odd)}, counting from 0, has {odd!r} for its label")
     if numeric == len(cells):
         return np.array([float(cell.replace(",", ".")) for cell in cells])
-    spellings: dict[str, str] = {}  # of each name, the first
-    return np.array([spellings.setdefault(normalize("NFKC", cell).casefold(), cell) for cell in cells])
+    names = [normalize("NFKC", cell) for cell in cells]
+    # Each name takes its commonest spelling, since a stray capital would change the classes' order.
+    spellings = {name.casefold(): name for name, _ in reversed(Counter(names).most_common())}
+    return np.array([spellings[name.casefold()] for name in names])
 
 
 def _label_column(path: Path, layout: _Layout, columns: list[int], classes: int | None) -> int:

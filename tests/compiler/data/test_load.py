@@ -1,3 +1,4 @@
+import tracemalloc
 import zipfile
 
 import numpy as np
@@ -7,7 +8,7 @@ from PIL import Image
 
 from crumbc.compiler.data import load_data, load_samples
 from crumbc.compiler.errors import InputError
-from crumbc.compiler.graph import Graph, Node
+from crumbc.compiler.graph import Graph, Node, predict
 from crumbc.compiler.ops import Conv
 
 X = np.arange(24, dtype=np.uint8).reshape(4, 2, 3)
@@ -84,6 +85,28 @@ def test_pickled_damaged_and_huge_files_are_refused(tmp_path):
             load(tmp_path / f"{name}.npz")
 
 
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_large_files_are_read_in_batches(save, tmp_path, monkeypatch):
+    monkeypatch.setattr("crumbc.compiler.parallel.core_count", lambda: 2)
+    x = np.resize(np.arange(251, dtype=np.uint8), (8000, 10_000))
+    save(tmp_path / "large.npz", x=x)
+    summing = Conv.from_matrix(np.ones((1, 10_000), np.float32), np.zeros(1, np.float32))
+    graph = Graph({"in": (10_000,)}, (Node("sum", summing, ("in",)),), {"out": "sum"})
+    tracemalloc.start()
+    data = load_data(tmp_path / "large.npz", graph, 2)
+    sums = predict(graph, data.inputs)["out"]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < x.nbytes / 3
+    np.testing.assert_array_equal(sums[:, 0], 2 * x.sum(1))
+    np.testing.assert_array_equal(data.inputs["in"][np.array([7999, 3, 3])], 2.0 * x[[7999, 3, 3]])
+
+
+def test_an_array_in_fortran_order(tmp_path):
+    np.save(tmp_path / "a.npy", np.asfortranarray(X))
+    assert load(tmp_path / "a.npy").inputs["in"][:].tolist() == X[:, None].tolist()
+
+
 def load_text(tmp_path, text, **keys):
     (tmp_path / "a.csv").write_bytes(text.encode())
     return load(tmp_path / "a.csv", (1, 3), **keys)
@@ -155,3 +178,10 @@ def test_folders_named_by_number_are_those_classes(tmp_path):
     for name in "2", "10":
         save_image(tmp_path / name / "a.png", "red")
     assert load(tmp_path, (1, 90), 11).labels.tolist() == [10, 2]
+
+
+@pytest.mark.parametrize("stray", ["Dog", "\uff44\uff4f\uff47"])
+def test_a_stray_spelling_does_not_reorder_the_classes(stray, tmp_path):
+    rows = "".join(f"1,2,3,{label}\n" for label in (stray, "cat", "dog", "dog"))
+    data = load_text(tmp_path, "a,b,c,label\n" + rows, classes=2)
+    assert (data.labels.tolist(), data.class_names) == ([1, 0, 1, 1], ("cat", "dog"))
