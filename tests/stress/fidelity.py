@@ -4,20 +4,23 @@ import numpy as np
 
 from crumbc.compiler.graph import evaluate_integer
 from crumbc.compiler.numerics.arrays import NUMPY
-from crumbc.compiler.ops import Conv, Recurrence
+from crumbc.compiler.ops import Conv, Normalize, Recurrence
 
 
 def _rms(values):
     return np.sqrt(np.mean(np.square(values)))
 
 
-def _allowed(op, operands, span):
+def _allowed(op, operands, input_step, span):
     """A step and a half of an 8-bit output, and more where something else is rounded too."""
     if isinstance(op, Recurrence):  # its state, at every step
         return max(span, 1) / 20
     if isinstance(op, Conv):  # its levels and scales, by up to 1% of the largest weight that they can give
         largest = np.abs(op.coded.levels).max() * op.coded.scale.max()
         return span / 170 + largest / 100 * _rms(operands[0]) * np.sqrt(op.rows.shape[1])
+    if isinstance(op, Normalize):  # its mean, to half a 16-bit step, which a quiet row magnifies
+        variance = operands[0].var(axis=tuple(range(-op.axes, 0))).min()
+        return span / 170 + input_step / 2 / np.sqrt(variance + op.epsilon)
     return span / 170
 
 
@@ -33,6 +36,7 @@ def unfaithful_layers(quantized, inputs):
         ends, operands = graph.encodings[node.name].range, [real[name] for name in node.inputs]
         with np.errstate(all="ignore"):
             error = np.nan_to_num(np.clip(node.op.run(NUMPY, *operands), *ends) - real[node.name])
-        if (excess := _rms(error) / _allowed(node.op, operands, np.ptp(ends))) > 1:
+        step = np.ptp(graph.encodings[node.inputs[0]].range) / 65535
+        if (excess := _rms(error) / _allowed(node.op, operands, step, np.ptp(ends))) > 1:
             strays[f"{node.name} ({node.op.kind})"] = round(float(excess), 1)
     return strays

@@ -32,11 +32,14 @@ def unpack(data: bytes) -> tuple[Any, list[NDArray[Any]]]:
 def serve(worker: str) -> int:
     with os.fdopen(os.dup(1), "wb") as reply:
         os.dup2(2, 1)  # what a library prints stays out of the reply
+        request, arrays = unpack(sys.stdin.buffer.read())
         try:
             work = runpy.run_path(str(Path(__file__).with_name(f"{worker}.py")))["work"]
-            reply.write(pack(*work(*unpack(sys.stdin.buffer.read()))))
+            reply.write(pack(*work(request, arrays)))
         except Exception as error:
-            message = textwrap.shorten(str(error), _LONGEST_MESSAGE, placeholder="...")
+            path = request.get("path", "")  # the message may go into a report, which names no folder
+            message = str(error).replace(path, Path(path).name)
+            message = textwrap.shorten(message, _LONGEST_MESSAGE, placeholder="...")
             reply.write((message or type(error).__name__).encode(errors="replace"))
             return FAILED
     return 0

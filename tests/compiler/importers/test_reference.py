@@ -8,6 +8,7 @@ from crumbc.compiler.errors import InputError
 from crumbc.compiler.importers import check_against_source, import_model
 from crumbc.compiler.importers.build import windows
 from crumbc.compiler.importers.workers import WorkerFailed, run_worker
+from tests.support.model_files import write_onnx
 from tests.support.needs import shared
 
 
@@ -40,6 +41,12 @@ def test_the_graph_that_is_given_is_the_one_that_is_checked():
 def test_a_file_that_its_interpreter_refuses_goes_ahead_unchecked():
     path = shared("wild/person_detect_int8.tflite")
     assert "unchecked: LiteRT cannot run this file" in check_against_source(path, import_model(path))
+
+
+def test_the_interpreters_complaint_names_no_folder(tmp_path):
+    path = write_onnx(tmp_path / "mistyped.onnx", "(float[1,4] x) => (float[] y) { y = ArgMax<axis=1>(x) }")
+    note = check_against_source(path, import_model(path))
+    assert "cannot run this file" in note and " mistyped.onnx" in note
 
 
 def test_the_note_says_when_a_fused_lstm_keeps_no_state():
