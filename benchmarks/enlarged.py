@@ -61,6 +61,14 @@ def wide_autoencoder(path: Path) -> None:
     net.save(path, "1, 640", net.dense(x, sizes[-1], 640))
 
 
+def deep_chain(path: Path, layers: int) -> None:
+    """Small dense layers, one after another."""
+    net, x = _Network(), "x"
+    for _ in range(layers):
+        x = net.layer(f"Tanh({net.dense(x, 32, 32)})")
+    net.save(path, "1, 32", x)
+
+
 def with_data(
     model: Model, folder: Path, times: int = 1, count: int | None = None, labelled: bool = True
 ) -> Model:

@@ -116,21 +116,18 @@ def stream_rows(scratch: Path) -> Iterator[list[str]]:
 def other_rows(scratch: Path) -> Iterator[list[str]]:
     """The first to run, so that the cache is empty for one and has every core's runtime after."""
     kws = with_data(MLPERF["kws"])
+    as_usual = ["--bits", 2.5, "--target", "cortex-m4", "-o"]
     commands = {
         "`--help`": ["--help"],
         "`targets`": ["targets"],
-        "`compile` kws, with an empty cache": [
-            "compile",
-            *kws,
-            "--bits",
-            2.5,
-            "--target",
-            "cortex-m4",
-            "-o",
-            scratch / "first",
-        ],
+        "`compile` kws, with an empty cache": ["compile", *kws, *as_usual, scratch / "first"],
         "`compare` kws, 8 boards at 3 widths": ["compare", *kws, "--targets", BOARDS, "--bits", "2,2.5,3"],
     }
+    np.save(samples := scratch / "deep.npy", np.random.default_rng(0).standard_normal((256, 32)))
+    for layers in (100, 1000):
+        enlarged.deep_chain(model := scratch / f"{layers}.onnx", layers)
+        label = f"`compile` {layers:,} dense layers of 32 units, each with a tanh"
+        commands[label] = ["compile", model, "--calib", samples, *as_usual, scratch / f"{layers}-layers"]
     for label, arguments in commands.items():
         usage = run_process([*COMMAND, *arguments])
         yield [label, f"{usage.seconds:.1f}", f"{usage.megabytes:,.0f}"]

@@ -1,4 +1,5 @@
 from itertools import product
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -6,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crumbc.compiler.errors import InputError
-from crumbc.compiler.quantize import Allocator, calibrate
+from crumbc.compiler.quantize import Allocator, calibrate, sensitivity
 from crumbc.compiler.quantize.allocation import knapsack
 from crumbc.compiler.spec import load_spec
-from tests.support.float_graphs import small_classifier
+from tests.support.float_graphs import Net, small_classifier
 
 SIZES = {"stem": 576, "spatial": 144, "mix": 512, "head": 192}
 
@@ -52,3 +53,17 @@ def test_a_pinned_layer_counts_toward_the_ceiling(allocator):
 def test_a_named_quantizer_gives_every_layer_its_exact_width(allocator):
     assert set(widths(allocator, {"bits": 5, "quantizer": "uniform"}).values()) == {5}
     assert set(widths(allocator, {"quantizer": "sptq"}).values()) == {2}
+
+
+def test_a_deep_model_is_weighed_from_a_few_of_its_layers(monkeypatch):
+    net = Net((1, 1, 32))
+    for _ in range(12):
+        net.conv(32)
+    calibration = calibrate(net.graph(), load_spec(), net.data(400))
+    from_all = sensitivity.measure_sensitivity(calibration)
+    monkeypatch.setattr(sensitivity, "_MOST_PROBES", 4)
+    monkeypatch.setattr(sensitivity, "_output_error", probes := Mock(wraps=sensitivity._output_error))
+    from_few = sensitivity.measure_sensitivity(calibration)
+    assert probes.call_count == 4
+    for name, errors in from_all.items():
+        assert 1 / 4 < from_few[name][3] / errors[3] < 4
