@@ -14,8 +14,9 @@ def _rms(values):
 def _allowed(op, operands, input_step, span):
     """A step and a half of an 8-bit output, and more where something else is rounded too."""
     if isinstance(op, Recurrence):  # its state, at every step, which a chaotic loop magnifies
-        nudged = op.run(NUMPY, operands[0] + 1e-3, *operands[1:]) - op.run(NUMPY, *operands)
-        return max(span, 1) / 20 + 2 * _rms(nudged)
+        nudge = np.linalg.norm(op.rows, axis=1) / 400  # what that rounding does to each product
+        nudged = op.run(NUMPY, operands[0] + nudge, *operands[1:]) - op.run(NUMPY, *operands)
+        return max(span, 1) / 20 + _rms(nudged)
     if isinstance(op, Conv):  # its levels and scales, by up to 1% of the largest weight that they can give
         largest = np.abs(op.coded.levels).max() * op.coded.scale.max()
         return span / 170 + largest / 100 * _rms(operands[0]) * np.sqrt(op.rows.shape[1])

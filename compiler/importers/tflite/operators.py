@@ -65,7 +65,8 @@ def fully_connected(b: Builder, layer: Layer) -> Value:
         raise Unsupported("with shuffled weights")
     weights = layer[1]
     x = layer[0] if layer.option("keepNumDims") else layer[0].reshape((-1, weights.shape[1]))
-    if isinstance(weights, np.ndarray):
+    # The converter makes a bias of whatever is added next, even another layer's output.
+    if all(isinstance(value, np.ndarray) for value in layer.values[1:]):
         return layers.dense(b, x, weights, layer.optional(2, "a bias"), _clamp(layer))
     y = layers.matmul(b, x, weights.transpose((1, 0)))
     return elementwise.clip(b, elementwise.add(b, y, layer[2]) if layer.has(2) else y, _clamp(layer))

@@ -12,6 +12,7 @@ from crumbc.compiler.importers import import_model
 from tests.support.model_files import FLOAT_DB, against_interpreter, below, noise, noise_for
 
 TANH = schema.ActivationFunctionType.TANH
+INPUT = object()
 
 
 @dataclass
@@ -36,13 +37,16 @@ def make(kind, **fields):
 
 
 def write(path, operator, options, input_shape, operands, output_shape):
-    """Each operand is an array, a Variable, a Quantized or None. `options` is a name and its fields."""
+    """An operand is an array, Variable, Quantized, INPUT or None. `options` is a name and its fields."""
     tensors, buffers = (
         [make("Tensor", shape=input_shape), make("Tensor", shape=output_shape)],
         [make("Buffer")],
     )
     indices = [0]
     for operand in operands:
+        if operand is INPUT:
+            indices.append(0)
+            continue
         indices.append(-1 if operand is None else len(tensors))
         if operand is None:
             continue
@@ -121,6 +125,12 @@ def test_signed_weights_of_other_types_in_a_float_layer(kind, tmp_path):
         (1, 4),
     )
     assert not below(35, against_interpreter(path, import_model(path)))
+
+
+def test_a_bias_that_is_computed_at_run_time(tmp_path):
+    options = "FullyConnectedOptions", {"fusedActivationFunction": schema.ActivationFunctionType.RELU}
+    path = write(tmp_path / "m.tflite", "FULLY_CONNECTED", options, (1, 6), [noise(6, 6), INPUT], (1, 6))
+    assert not below(FLOAT_DB, against_interpreter(path, import_model(path)))
 
 
 def test_peepholes_are_refused(tmp_path):
