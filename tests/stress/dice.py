@@ -40,8 +40,8 @@ class Dice(Random):
                 values *= self.numpy.random(shape) < 0.3
             case "dead":
                 np.moveaxis(values, self.pick(0, -1), 0)[:: self.pick(2, 3)] = 0
-            case "uneven":
-                np.moveaxis(values, self.pick(0, -1), 0)[0] *= 30
+            case "uneven":  # one row or column: a whole recurrent matrix so large would be chaotic
+                np.moveaxis(np.atleast_1d(values.squeeze()), self.pick(0, -1), 0)[0] *= 30
             case "constant":
                 values[...] = values.flat[0]
             case "zero":

@@ -14,7 +14,7 @@ def _rms(values):
 def _allowed(op, operands, input_step, span):
     """A step and a half of an 8-bit output, and more where something else is rounded too."""
     if isinstance(op, Recurrence):  # its state, at every step, which a chaotic loop magnifies
-        nudge = np.linalg.norm(op.rows, axis=1) / 400  # what that rounding does to each product
+        nudge = np.linalg.norm(op.rows, axis=1) / 400 + input_step / 2  # the rounding in each gate's sum
         nudged = op.run(NUMPY, operands[0] + nudge, *operands[1:]) - op.run(NUMPY, *operands)
         return max(span, 1) / 20 + _rms(nudged)
     if isinstance(op, Conv):  # its levels and scales, by up to 1% of the largest weight that they can give
