@@ -21,19 +21,17 @@ def rows(name: str) -> Iterator[list[str]]:
     graph = quantized.integer
     samples = load_data(model.test, graph, model.input_scale).inputs
     inputs = stored_inputs(graph, {tensor: values[:3] for tensor, values in samples.items()})
-    fastest = size = measure(code, CORE, inputs, COMPILER)
-    for budget in (None, *BUDGETS[name]):
-        if budget:
-            code = generate(graph, CORE.family, name, budget - (fastest.stack_bytes or 0))
-            size = measure(code, CORE, inputs, COMPILER)
-        assert size.cycles and fastest.cycles
-        slower = f"{size.cycles / fastest.cycles - 1:+.1%}" if budget else ""
-        figures = f"{size.ram_bytes:,}", f"{size.cycles / 1e6:.3f}", slower, f"{size.flash_bytes:,}"
-        yield [name, f"{budget:,}" if budget else "none", *figures]
+    fastest = measure(code, CORE, inputs, COMPILER)
+    for budget in BUDGETS[name]:
+        code = generate(graph, CORE.family, name, budget - (fastest.stack_bytes or 0))
+        size = measure(code, CORE, inputs, COMPILER)
+        assert size.cycles and fastest.cycles and size.flash_bytes and fastest.flash_bytes
+        changes = f"{size.cycles / fastest.cycles - 1:+.1%}", f"{size.flash_bytes - fastest.flash_bytes:+,}"
+        yield [name, f"{budget:,}", f"{size.ram_bytes:,}", *changes]
 
 
 def main() -> None:
-    header = ["model", "budget", "RAM", "M cycles", "change", "flash"]
+    header = ["model", "budget", "RAM", "cycles", "flash, bytes"]
     publish("memory.md", "budgets", header, [row for name in BUDGETS for row in rows(name)])
 
 

@@ -22,7 +22,6 @@ from crumbc.sim.native.values import stored_inputs
 from crumbc.targets import cores
 
 GCC = "arm-none-eabi-gcc"
-RAM_BUDGETS = {"kws": 9000, "ic": 28000, "vww": 38000, "ad": 2000}
 METER_CORES = {"cortex-m3": "cortex-m3", "cortex-m0plus": "cortex-m0plus", "rv32imc": "rv32"}
 UNTIMED_CORES = ("cortex-m7", "cortex-m33", "cortex-m55", "hazard3", "cortex-a53")
 
@@ -62,12 +61,10 @@ def on_cortex_m4(name: str) -> Figures:
     for bits, build in builds.items():
         yield f"**Cortex-M4, {bits} bits: M cycles**", f"**{millions(build['cycles'])}**"
         yield f"at {bits} bits, worst case", millions(build["worst"])
-        yield f"at {bits} bits, accuracy, %", f"{100 * build['accuracy']:.1f}" if classifies else ""
-    small = compiled(model, bits=2.5, ram=RAM_BUDGETS[name])
+        if classifies:  # the outside check of benchmarks.accuracy, which publishes these
+            print(f"{name} at {bits} bits: accuracy {build['accuracy']:.1%}")
     yield "**Cortex-M4, 2.5 bits: flash, bytes**", f"**{builds[2.5]['flash_bytes']:,}**"
     yield "**Cortex-M4, 2.5 bits: RAM, bytes**", f"**{builds[2.5]['ram_bytes']:,}**"
-    yield "the same with `--ram`", f"{small['ram_bytes']:,}"
-    yield "which changes its cycles by", f"{small['cycles'] / builds[2.5]['cycles'] - 1:+.1%}"
 
 
 def on_other_cores(name: str) -> Figures:
