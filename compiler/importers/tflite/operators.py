@@ -9,7 +9,7 @@ import numpy as np
 from crumbc.compiler.importers.build import elementwise, functions, layers, moves, windows
 from crumbc.compiler.importers.build.builder import Builder
 from crumbc.compiler.importers.build.table import Translation
-from crumbc.compiler.importers.build.values import Unsupported, Value
+from crumbc.compiler.importers.build.values import Tensor, Unsupported, Value
 from crumbc.compiler.importers.build.windows import Sliding
 from crumbc.compiler.importers.tflite import schema
 from crumbc.compiler.importers.tflite.walk import TABLE, Layer
@@ -66,7 +66,7 @@ def fully_connected(b: Builder, layer: Layer) -> Value:
     weights = layer[1]
     x = layer[0] if layer.option("keepNumDims") else layer[0].reshape((-1, weights.shape[1]))
     # The converter makes a bias of whatever is added next, even another layer's output.
-    if all(isinstance(value, np.ndarray) for value in layer.values[1:]):
+    if isinstance(weights, np.ndarray) and not (layer.has(2) and isinstance(layer[2], Tensor)):
         return layers.dense(b, x, weights, layer.optional(2, "a bias"), _clamp(layer))
     y = layers.matmul(b, x, weights.transpose((1, 0)))
     return elementwise.clip(b, elementwise.add(b, y, layer[2]) if layer.has(2) else y, _clamp(layer))
