@@ -44,7 +44,8 @@ def measure_sensitivity(calibration: Calibration) -> dict[str, dict[int, float]]
     In a very deep network only every few layers of a kind are run, and stand for the next ones.
     """
     graph, rng = calibration.graph, np.random.default_rng(0)
-    groups = weight_groups(graph)
+    if not (groups := weight_groups(graph)):
+        return {}
     values = sum(map(prod, graph.shapes.values()))
     stride = ceil(len(groups) / _MOST_PROBES)
     work = len(groups) / stride * (sum(map(graph.macs, graph.nodes)) + 30 * values) / 2

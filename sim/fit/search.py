@@ -92,7 +92,7 @@ class Search:
         if loss:
             notes.append(f"On {loss.samples} held-out samples, at 95% confidence, {_describe(loss, limits)}.")
         if limits.states_accuracy and not (loss and _meets(loss, limits)):
-            blamed = ", ".join(layers_to_blame(self._allocator(spec), quantized.spec))
+            blamed = ", ".join(layers_to_blame(self._allocator(spec), quantized.spec)) or "8-bit activations"
             unmet.append(f"The limit is missed: {_describe(loss, limits)}. Most error comes from {blamed}.")
         return Fit(quantized, code, loss, (*quantized.notes, *notes), tuple(unmet))
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from crumbc import sim
 from crumbc.compiler.data import Dataset
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.graph import Graph, Node, evaluate_integer, predict
@@ -177,3 +178,9 @@ def test_a_mask_before_a_softmax_does_not_stretch_its_range(step, masked, tmp_pa
     graph = prepare(write_onnx(tmp_path / "m.onnx", text, w=noise(6, 6), shape=[6, 6], **constants))
     data = Dataset({"x": noise(64, 1, 6, 6)})
     assert fidelity(graph, compiled(graph, data, "8"), data) > 30
+
+
+def test_a_model_without_weights_can_miss_a_limit(tmp_path):
+    model = write_onnx(tmp_path / "m.onnx", "(float[1, 32] x) => (float[1, 32] y) { y = Tanh(x) }")
+    [unmet] = sim.compile(model, tmp_path / "out", calib=noise(256, 32), max_error=1e-6).unmet
+    assert "comes from 8-bit activations" in unmet

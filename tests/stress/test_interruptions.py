@@ -31,41 +31,26 @@ def job(tmp_path):
     (tmp_path / "scratch").mkdir()
 
     def start(*options, cache=None, **keys):
-        command = [
-            sys.executable,
-            "-m",
-            "crumbc.cli",
-            "compile",
-            model,
-            "--calib",
-            calib,
-            "-o",
-            tmp_path / "out",
-        ]
-        env = (
-            os.environ
-            | {"TMPDIR": str(tmp_path / "scratch")}
-            | ({"CRUMBC_CACHE": str(cache)} if cache else {})
-        )
-        del env[
-            "ORT_DISABLE_TELEMETRY"
-        ]  # the command must see to that itself, or its telemetry leaves a file
-        return subprocess.Popen(
-            [*command, *options],
-            env=env,
-            text=True,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-            **keys,
-        )
+        command = [sys.executable, "-m", "crumbc.cli", "compile", model, "--calib", calib, *options]
+        env = os.environ | {"TMPDIR": str(tmp_path / "scratch")}
+        env |= {"CRUMBC_CACHE": str(cache)} if cache else {}
+        # The command must see to that itself, or the telemetry leaves a file.
+        env.pop("ORT_DISABLE_TELEMETRY", None)
+        streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+        return subprocess.Popen([*command, "-o", tmp_path / "out"], env=env, text=True, **streams, **keys)
 
     return start
+
+
+def as_from_a_terminal():
+    os.setsid()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # tests that run in the background inherit it ignored
 
 
 @pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_compile_leaves_no_trace(job, interruption, tmp_path):
     before, cache = contents(tmp_path / "out"), tmp_path / "cache"
-    process = job("--bits", "3", cache=cache, start_new_session=True)
+    process = job("--bits", "3", cache=cache, preexec_fn=as_from_a_terminal)
     while process.poll() is None and not any((tmp_path / "scratch").glob("*/*.c")):  # a build is under way
         time.sleep(0.005)
     os.killpg(process.pid, interruption)  # as a terminal does, to the compilers as well
