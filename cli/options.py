@@ -48,6 +48,10 @@ InputRange = Annotated[
     str | None,
     option("LOW,HIGH", "The range of the model's inputs. Needed when there is no --calib.", _DATA),
 ]
+State = Annotated[
+    list[str] | None,
+    option("IN=OUT", "An input that takes this output of the last run. May be repeated.", _DATA),
+]
 
 Spec = Annotated[Path | None, option("FILE", "A TOML spec. Flags override its defaults.", _QUANTIZING)]
 Quantizer = Annotated[str | None, option("NAME", "A named quantizer; --bits is then exact.", _QUANTIZING)]
@@ -83,6 +87,7 @@ def building_options(
     test: Test = None,
     classes: Classes = None,
     input_range: InputRange = None,
+    state: State = None,
     quantizer: Quantizer = None,
     effort: Effort = None,
     seed: Seed = None,
@@ -132,6 +137,13 @@ def input_shapes(given: list[str] | None) -> list[int] | dict[str, list[int]] | 
     return shapes.get("", shapes) or None
 
 
+def state_pairs(given: list[str] | None) -> dict[str, str] | None:
+    pairs = [[name.strip() for name in pair.split("=")] for text in given or () for pair in split(text)]
+    if any(len(pair) != 2 or not all(pair) for pair in pairs) or len(dict(pairs)) < len(pairs):
+        raise InputError("--state takes an input and the output that feeds it, once each: h_in=h_out")
+    return dict(pairs) or None
+
+
 def job_options(context: typer.Context) -> dict[str, Any]:
     """The command's parameters as the keywords of its job."""
     options = {key: value for key, value in context.params.items() if key not in ("model", "as_json")}
@@ -142,4 +154,5 @@ def job_options(context: typer.Context) -> dict[str, Any]:
         "classes": split(options["classes"]),
         "input_shape": input_shapes(options["input_shape"]),
         "input_range": tuple(span) or None,
+        "state": state_pairs(options["state"]),
     }

@@ -56,6 +56,10 @@ class Spec(Settings):
     input_range: tuple[float, float] | None = None
     input_shape: tuple[PositiveInt, ...] | dict[str, tuple[PositiveInt, ...]] | None = None
     input: InputSettings | None = None
+    state: dict[str, str] | None = None
+    """Inputs that become state, each with the output that gives its next value."""
+    activation_error: float | None = Field(default=None, gt=0, le=1)
+    """The share of an output's spread that rounding the activations may cost, whatever time that takes."""
     defaults: Rule = Rule()
     kinds: dict[str, Rule] = Field(default_factory=dict)
     layers: dict[str, Rule] = Field(default_factory=dict)

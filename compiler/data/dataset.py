@@ -18,6 +18,8 @@ class Dataset:
     class_names: tuple[str, ...] | None = None
     source: str = "the data"
     """What messages call it."""
+    targets: Array | None = None
+    """What a regression should give: float, as [sample] and then the first output's values, flat."""
 
     def __len__(self) -> int:
         return count_of(self.inputs)
@@ -27,6 +29,7 @@ class Dataset:
             self,
             inputs={name: values[which] for name, values in self.inputs.items()},
             labels=None if self.labels is None else self.labels[which],
+            targets=None if self.targets is None else self.targets[which],
             groups=None if self.groups is None else self.groups[which],
         )
 

@@ -1,7 +1,7 @@
 """Reads any source of data as named arrays, and finds the inputs, labels and groups among them."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from math import prod
 from pathlib import Path
 from typing import TypeAlias
@@ -34,7 +34,9 @@ _GROUP_NAMES = ("group", "groups", "clip")
 _CLASS_NAMES = ("class_names",)
 
 
-def load_data(source: DataSource, graph: Graph[Operator], input_scale: float = 1.0) -> Dataset:
+def load_data(
+    source: DataSource, graph: Graph[Operator], input_scale: float = 1.0, class_names: Sequence[str] = ()
+) -> Dataset:
     """The samples of `source` for `graph`, times `input_scale`. A `Dataset` is already scaled."""
     if isinstance(source, Dataset):
         return source

@@ -41,7 +41,8 @@ class Calibration:
     supply: Supply
     usable: Array
     """The places in `supply` of all that may be fitted to. `samples` is a part or a variation of those."""
-    held_out: Samples | None
+    held_out: Array
+    """The places in the data, ascending, of the samples that are kept for checking. It may be empty."""
     ranges: dict[str, Range]
     centres: dict[str, Centre]
     is_synthetic: bool
@@ -64,6 +65,8 @@ def calibrate(
     if data is not None and data.groups is not None:  # neighbouring windows of a recording are near copies
         groups = np.unique(data.groups, return_inverse=True)[1]
         order = order[np.argsort(rng.permutation(len(given))[groups[order]], kind="stable")]
+    if graph.states:  # and so are neighbouring steps of a stream
+        order = np.arange(len(given))[::-1]
     usable = rng.permutation(order[held:])
     samples = given.take(usable[:affordable])
     if data is not None and not graph.states:
@@ -80,7 +83,7 @@ def calibrate(
         ranges |= {name: extremes((degraded or data.inputs)[name]) for name in graph.inputs}
     if spec.input_range:
         ranges |= dict.fromkeys(graph.inputs, spec.input_range)
-    held_out = given.take(order[:held][:_MOST_SAMPLES]) if held else None
+    held_out = np.sort(order[:held][:_MOST_SAMPLES])
     return Calibration(graph, samples, given, usable, held_out, ranges, centres, data is None)
 
 

@@ -169,8 +169,8 @@ class Search:
     def _loss(self, quantized: Quantized) -> Loss | None:
         with self._lock:
             calibration = self._allocator(quantized.spec).calibration
-            if quantized not in self._losses and calibration.held_out and len(calibration.held_out) > 1:
-                estimator = LossEstimator(calibration.graph, calibration.held_out)
+            if quantized not in self._losses and len(calibration.held_out) > 1:
+                estimator = LossEstimator(calibration.graph, calibration.supply.take(calibration.held_out))
                 self._losses[quantized] = estimator.estimate(quantized.integer)
             return self._losses.get(quantized)
 

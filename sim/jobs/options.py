@@ -23,6 +23,7 @@ class Options(TypedDict, total=False):
     input_scale: float | str | None
     input_shape: Sequence[int] | Mapping[str, Sequence[int]] | None
     input_range: tuple[float, float] | None
+    state: Mapping[str, str] | None
     spec: SpecSource
     quantizer: str | None
     effort: str | None

@@ -61,7 +61,7 @@ class Workbench:
                 raise InputError(
                     "--flash and --ram are measured on a device's core: give --target, such as cortex-m4"
                 )
-        in_spec = ("input_scale", "input_shape", "input_range", "quantizer", "effort", "seed")
+        in_spec = ("input_scale", "input_shape", "input_range", "state", "quantizer", "effort", "seed")
         self.spec = load_spec(options.get("spec")).with_options(
             bits=bits, **{key: options.get(key) for key in in_spec}
         )

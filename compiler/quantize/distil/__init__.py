@@ -25,7 +25,7 @@ def require_tensorflow() -> None:
 
 def improve(calibration: Calibration, solution: Solution, seed: int) -> tuple[FloatGraph, str]:
     """The distilled graph if it does better on held-out samples, and a note that says which was kept."""
-    if calibration.held_out is None or not solution.fits:
+    if not len(calibration.held_out) or not solution.fits:
         return (
             solution.graph,
             "Distillation was left out: it needs calibration data and compensated rounding.",
@@ -33,7 +33,7 @@ def improve(calibration: Calibration, solution: Solution, seed: int) -> tuple[Fl
     from crumbc.compiler.quantize.distil.training import train
 
     distilled = train(calibration, solution, _steps(calibration.graph), seed)
-    held_out = calibration.held_out
+    held_out = calibration.supply.take(calibration.held_out)
     if not calibration.graph.states:
         held_out = augment(held_out, _HELD_OUT_TO, np.random.default_rng(seed))
     before, after = divergences(calibration.graph, [solution.graph, distilled], held_out)
