@@ -9,15 +9,15 @@ from typing import TypeAlias
 import numpy as np
 
 from crumbc.compiler.data.dataset import Dataset
-from crumbc.compiler.data.labels import LABEL_NAMES, class_labels, one_for_each
+from crumbc.compiler.data.head import Head
+from crumbc.compiler.data.labels import LABEL_NAMES, one_for_each, read_truth
 from crumbc.compiler.data.numpy_files import read_numpy
 from crumbc.compiler.data.spool import whole
 from crumbc.compiler.errors import InputError, is_disk_full
-from crumbc.compiler.graph import Graph
+from crumbc.compiler.graph import FloatGraph
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.numerics.series import Mapped, Series, batches
 from crumbc.compiler.numerics.window import Shape
-from crumbc.compiler.ops import Operator
 
 DataSource: TypeAlias = (
     str
@@ -35,25 +35,34 @@ _CLASS_NAMES = ("class_names",)
 
 
 def load_data(
-    source: DataSource, graph: Graph[Operator], input_scale: float = 1.0, class_names: Sequence[str] = ()
+    source: DataSource, graph: FloatGraph, input_scale: float = 1.0, class_names: Sequence[str] = ()
 ) -> Dataset:
-    """The samples of `source` for `graph`, times `input_scale`. A `Dataset` is already scaled."""
-    if isinstance(source, Dataset):
-        return source
-    first_output = graph.shapes[next(iter(graph.outputs.values()))]
-    classes = prod(first_output) if len(_squeezed(first_output)) == 1 else None
-    return load_samples(source, graph.inputs, classes, input_scale)
+    """The samples of `source` for `graph`, times `input_scale`. A `Dataset` is already scaled.
+
+    `class_names` are in the order of the model's outputs, if that is known.
+    """
+    return _load(source, graph.inputs, Head.of(graph), input_scale, tuple(class_names))
 
 
 def load_samples(
     source: DataSource, shapes: Mapping[str, Shape] | None, classes: int | None, input_scale: float = 1.0
 ) -> Dataset:
     """`load_data` without a graph. With no `shapes` there is one input, `x`, in the shape that it has."""
+    return _load(source, shapes, Head(classes), input_scale, ())
+
+
+def _load(
+    source: DataSource,
+    shapes: Mapping[str, Shape] | None,
+    head: Head,
+    input_scale: float,
+    wanted: tuple[str, ...],
+) -> Dataset:
     if isinstance(source, Dataset):
         return source
     if not (np.isfinite(input_scale) and input_scale > 0):
         raise InputError(f"the input scale is {input_scale}; it must be a positive number, such as 1/255")
-    arrays, name = _arrays_of(source, shapes, classes)
+    arrays, name = _arrays_of(source, shapes, head, input_scale)
     inputs = {
         key: _samples(values, shapes[key] if shapes else values.shape[1:], input_scale, f"{name}: {key!r}")
         for key, values in _take_inputs(arrays, list(shapes or ["x"]), name).items()
@@ -66,15 +75,16 @@ def load_samples(
         None if (found := _take(arrays, keys)) is None else whole(found, name)
         for keys in (LABEL_NAMES, _CLASS_NAMES, _GROUP_NAMES)
     )
-    labels, class_names = class_labels(given, names, count, classes, name)
+    own = () if names is None else tuple(names.astype(str).ravel().tolist())
+    truth = read_truth(given, own, wanted, head, inputs, name)
     if groups is not None:
         groups = np.unique(one_for_each(groups, count, f"{name}: the groups"), return_inverse=True)[1]
-    return Dataset(inputs, labels, groups, class_names, name)
+    return Dataset(inputs, truth.labels, groups, truth.class_names, name, truth.targets)
 
 
 def read_samples(source: DataSource) -> tuple[Array, str]:
     """One array of finite numbers, in the shape and precision that it has, and what messages call it."""
-    arrays, name = _arrays_of(source, None, None)
+    arrays, name = _arrays_of(source, None, Head(), 1)
     values = _take_inputs(arrays, ["x"], name)["x"]
     _check_numbers(values, name)
     _check_finite(values, name)
@@ -82,14 +92,14 @@ def read_samples(source: DataSource) -> tuple[Array, str]:
 
 
 def _arrays_of(
-    source: DataSource, shapes: Mapping[str, Shape] | None, classes: int | None
+    source: DataSource, shapes: Mapping[str, Shape] | None, head: Head, scale: float
 ) -> tuple[dict[str, Series], str]:
     if isinstance(source, str | os.PathLike):
-        return _read(Path(source), shapes, classes), os.fspath(source)
+        return _read(Path(source), shapes, head, scale), os.fspath(source)
     return _named(source), "the data"
 
 
-def _read(path: Path, shapes: Mapping[str, Shape] | None, classes: int | None) -> dict[str, Series]:
+def _read(path: Path, shapes: Mapping[str, Shape] | None, head: Head, scale: float) -> dict[str, Series]:
     suffix = path.suffix.lower()
     try:
         if path.is_dir():
@@ -100,7 +110,7 @@ def _read(path: Path, shapes: Mapping[str, Shape] | None, classes: int | None) -
             from crumbc.compiler.data.tables import read_table
 
             shape = _only_shape(path, shapes)
-            return read_table(path, None if shape is None else prod(shape), classes)
+            return read_table(path, None if shape is None else prod(shape), head, scale)
         if suffix in (".npz", ".npy") or not path.exists():
             return read_numpy(path)
     except OSError as error:

@@ -12,6 +12,7 @@ from unicodedata import normalize
 
 import numpy as np
 
+from crumbc.compiler.data.head import Head, estimates
 from crumbc.compiler.data.labels import LABEL_NAMES
 from crumbc.compiler.data.spool import Spool
 from crumbc.compiler.errors import InputError
@@ -23,7 +24,8 @@ MAX_BYTES = 200_000_000
 _LONGEST_LINE = 4_000_000
 _SEPARATORS = "\t;|, "  # a comma comes late, since it may be the decimal mark
 _INDEX_NAMES = ("", "#", "id", "index", "unnamed: 0")
-_PREVIEW_ROWS = 50
+_PREVIEW_ROWS, _TRIED_ROWS = 50, 256
+_TARGET = re.compile(r"(y|label|target|output)[ _.-]?\d+|(label|target)[ _.-].+")
 _NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
 _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's error
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
@@ -41,13 +43,13 @@ class _Layout:
     header: list[str] | None
 
 
-def read_table(path: Path, size: int | None, classes: int | None) -> dict[str, Series]:
-    """`size` is the number of values in a sample, if known."""
+def read_table(path: Path, size: int | None, head: Head, scale: float) -> dict[str, Series]:
+    """`size` is the number of values in a sample, if known, and `scale` is the input scale."""
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB for CSV. Save it as an .npz.")
     try:
         layout = _find_layout(path)
-        return _split_columns(path, layout, size, classes)
+        return _split_columns(path, layout, size, head, scale)
     except (UnicodeDecodeError, csv.Error) as error:
         raise InputError(f"{path} is not CSV text in UTF-8 ({error}). Save it as CSV UTF-8.") from error
 
@@ -134,28 +136,61 @@ def _data_rows(path: Path, layout: _Layout) -> Iterator[Row]:
         yield line, cells
 
 
-def _split_columns(path: Path, layout: _Layout, size: int | None, classes: int | None) -> dict[str, Series]:
+def _split_columns(
+    path: Path, layout: _Layout, size: int | None, head: Head, scale: float
+) -> dict[str, Series]:
     names = layout.header or []
-    label = next((index for index, name in enumerate(names) if name in LABEL_NAMES[1:]), None)
-    columns = [index for index in range(layout.width) if index != label]
+    truth = [index for index, name in enumerate(names) if name in LABEL_NAMES[1:]][:1]
+    if not truth and size and layout.width > size:
+        truth = [index for index, name in enumerate(names) if _TARGET.fullmatch(name)]
+        truth = truth if len(truth) == head.size else []
+    columns = [index for index in range(layout.width) if index not in truth]
     if names and len(columns) != size and names[0] in _INDEX_NAMES:
         columns.remove(0)
-    if label is None and len(columns) - 1 == size:
-        label = _label_column(path, layout, columns, classes)
-        columns.remove(label)
+    if size and not truth and (spare := len(columns) - size) > 0:
+        if spare == head.size and head.may_regress:
+            truth = _estimated_columns(path, layout, columns, head, scale)
+        if spare == 1 and not truth:
+            truth = [_label_column(path, layout, columns, head.classes)]
+        columns = [index for index in columns if index not in truth]
     if size not in (None, len(columns)):
         raise InputError(
-            f"{path} has {len(columns)} values in a row and the model takes {size}. "
-            "Put one sample in each row, with its class, if any, in a column headed 'label'."
+            f"{path} has {len(columns)} values in a row and the model takes {size}. Put one sample in each "
+            "row, with any class in a column headed 'label', or targets in 'target_1', 'target_2' and so on."
         )
     samples, labels = Spool((len(columns),), np.float64), []
+    targets = Spool((len(truth),), np.float64)
     marks = _DecimalMarks(path)
     for line, cells in _data_rows(path, layout):
         samples.write(marks.parse(line, [cells[index] for index in columns]).tobytes())
-        if label is not None:
-            labels.append(cells[label])
+        if len(truth) == 1:
+            labels.append(cells[truth[0]])
+        elif truth:
+            targets.write(marks.parse(line, [cells[index] for index in truth]).tobytes())
     marks.check()
-    return {"x": samples} if label is None else {"x": samples, "y": _labels(path, labels)}
+    return {"x": samples, "y": _labels(path, labels) if labels else targets} if truth else {"x": samples}
+
+
+def _estimated_columns(
+    path: Path, layout: _Layout, columns: list[int], head: Head, scale: float
+) -> list[int]:
+    """The first or the last columns, if the model estimates only those from the rest."""
+    assert head.graph is not None and head.size
+    rows = [[cells[at] for at in columns] for _, cells in islice(_data_rows(path, layout), _TRIED_ROWS)]
+    if (head.size == 1 and _names_y(layout)) or any(_numbers_in(row) < len(row) for row in rows):
+        return []
+    table = np.char.replace(rows, ",", ".").astype(np.float64)
+    fitting = []
+    for end in slice(head.size), slice(-head.size, None):
+        inputs = dict.fromkeys(head.graph.inputs, (np.delete(table, end, 1) * scale).astype(np.float32))
+        if np.isfinite(table).all() and estimates(head.outputs(inputs, np.arange(len(table))), table[:, end]):
+            fitting.append(columns[end])
+    return fitting[0] if len(fitting) == 1 else []
+
+
+def _names_y(layout: _Layout) -> bool:
+    """As the labels, and not as an axis."""
+    return bool(layout.header and layout.header.count("y") == 1 and "z" not in layout.header)
 
 
 def _labels(path: Path, cells: list[str]) -> Array:
@@ -173,7 +208,7 @@ def _labels(path: Path, cells: list[str]) -> Array:
 
 def _label_column(path: Path, layout: _Layout, columns: list[int], classes: int | None) -> int:
     """Which of the outer columns holds the labels, when no header says 'label'."""
-    if layout.header and layout.header.count("y") == 1 and "z" not in layout.header:
+    if layout.header and _names_y(layout):
         return layout.header.index("y")
     ends = (columns[0], columns[-1])
     rows = [[cells[end] for end in ends] for _, cells in _data_rows(path, layout)]
@@ -182,15 +217,16 @@ def _label_column(path: Path, layout: _Layout, columns: list[int], classes: int 
         if not _numbers_in(list(cells)):
             return True
         numbers = {float(cell.replace(",", ".")) for cell in cells if _NUMBER.fullmatch(cell)}
-        return len(numbers) > 1 and numbers <= set(range(classes or 2))
+        is_pair = classes == 2 and numbers in ({-1, 1}, {1, 2})
+        return is_pair or (len(numbers) > 1 and numbers <= set(range(classes or 2)))
 
     likely = [
         end for end, cells in zip(ends, zip(*rows, strict=True), strict=True) if could_be_labels(set(cells))
     ]
     if len(likely) != 1:
         raise InputError(
-            f"{path} has one more column than the model takes, and which one holds the classes cannot be "
-            "told. Add a header row that names it 'label', or remove it."
+            f"{path} has one more column than the model takes, and which one is not an input cannot be "
+            "told. Add a header row that names it 'label' or 'target', or remove it."
         )
     return likely[0]
 
