@@ -8,6 +8,7 @@ import numpy as np
 from crumbc.compiler.data import DataSource
 from crumbc.compiler.parallel import parallel_map
 from crumbc.compiler.quantizers import Coded, QuantizerSettings
+from crumbc.compiler.quantizers.builtin.formats import decode_posit
 from crumbc.compiler.quantizers.coding import code_pools
 from crumbc.compiler.spec import SpecSource, load_spec
 from crumbc.sim.studies.drawing import percent
@@ -62,9 +63,10 @@ def study_formats(
 def _code(subject: Subject, settings: QuantizerSettings, bits: int) -> dict[str, Coded]:
     if settings.support or settings.normalisation not in (None, "none"):
         return subject.code(settings, bits)
-    # The formats span -1 to 1. A layer with larger weights moves its binary point, so that none is clipped.
+    # A layer with weights beyond the format's reach moves its binary point, so that none is clipped.
+    reach = decode_posit(2 ** (bits - 1) - 1, bits, settings.es or 0) if settings.quantizer == "posit" else 1
     pools = subject.pools(settings.model_copy(update={"normalisation": "none"}), bits)
-    largest = [max(np.abs(pool.sample.values[[0, -1]]).max(), 1) for pool in pools]
+    largest = [max(np.abs(pool.sample.values[[0, -1]]).max(), reach) for pool in pools]
     supports = (2 ** np.ceil(np.log2(largest))).tolist()
     return code_pools((pool, pool.design(support)) for pool, support in zip(pools, supports, strict=True))
 

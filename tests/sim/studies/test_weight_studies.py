@@ -101,3 +101,11 @@ def test_impossible_studies():
         study_quantizers(quantizers=["sptq"], bits=[3])
     with pytest.raises(InputError, match="'max' needs a model"):
         study_quantizers(spec={"support": "max"})
+
+
+def test_a_posit_keeps_its_own_scale():
+    graph, x, (op,), y = network(8)
+    found = study_formats(graph, (x, y)).tables["widths"].values("sqnr", format="posit")
+    assert np.abs(op.rows).max() < 1  # where posits with no exponent bits are evenly spaced
+    expected = [sqnr(op.rows, np.rint(op.rows * 2.0**n) / 2**n) for n in range(15)]
+    assert found == pytest.approx(expected, abs=0.01)
