@@ -19,7 +19,7 @@ from crumbc.compiler.graph import FloatGraph, predict
 from crumbc.compiler.graph.execute import Tensors
 from crumbc.compiler.importers.formats import Format, identify
 from crumbc.compiler.importers.workers import WorkerFailed, run_worker
-from crumbc.compiler.numerics.arrays import NUMPY, Array
+from crumbc.compiler.numerics.arrays import NUMPY, Array, Arrays
 from crumbc.compiler.numerics.encoding import Encoding
 from crumbc.compiler.numerics.window import Shape
 from crumbc.compiler.ops import ArgMax, Map, Rearrange, Recurrence, Reshape
@@ -28,6 +28,7 @@ _SPREADS = (1, 1, 0.3, 1, 0.1, 3, 0.5, 30)  # of each sample; any of them may be
 _SECONDS = 60
 _FLOAT_BITS = 20  # that survive a layer of float32 sums
 _LOOP_LOSS = 2  # bits, to the rounding inside a recurrence
+_SIGMOID_STEP = 2.0**-22  # interpreters add a half to an odd function, so a result near 0 is no more exact
 _MARGIN = 30  # times the power of the rounding noise
 _MOST_OUTLIERS = 3  # a sample can sit on a step, such as a tie between two classes
 
@@ -136,9 +137,22 @@ def _rounded(x: Array, encoding: Encoding | None, bits: int, random: np.random.G
     return np.asarray(x + dither * (x != 0) * (peaks if bits <= 8 else x) * np.float32(2.0 ** (1 - bits)))
 
 
+class _RoundingFunctions(Arrays):
+    """Rounds inside a formula too, where a small result can be the difference of large terms."""
+
+    def __init__(self, random: np.random.Generator) -> None:
+        self._random = random
+
+    def apply(self, function: str, *arguments: Array | float) -> Array:
+        y = np.asarray(super().apply(function, *arguments))
+        if function in ("sigmoid", "softplus"):
+            return np.asarray(abs(y + (self._random.random(y.shape, np.float32) - 0.5) * _SIGMOID_STEP))
+        return _rounded(y, None, _FLOAT_BITS + 3, self._random) if function in ("erf", "exp", "tanh") else y
+
+
 def _run_rounded(graph: FloatGraph, run: SourceRun, bits: int, seed: int) -> Tensors:
     """The outputs and the inner tensors. After an inner one, it goes on from the interpreter's values."""
-    random = np.random.default_rng(seed)
+    random, arrays = np.random.default_rng(seed), _RoundingFunctions(np.random.default_rng([seed, 1]))
     states = {name: state.initial[None] for name, state in graph.states.items()}
     results: dict[str, list[Array]] = {name: [] for name in (*graph.outputs.values(), *run.inner)}
     for batch in (slice(number, number + 1) for number in range(len(_SPREADS))):
@@ -148,7 +162,7 @@ def _run_rounded(graph: FloatGraph, run: SourceRun, bits: int, seed: int) -> Ten
         own = dict(tensors)
         for node in graph.nodes:
             encoding = graph.encodings.get(node.name)
-            y = node.op.run(NUMPY, *(tensors[name] for name in node.inputs))
+            y = node.op.run(arrays, *(tensors[name] for name in node.inputs))
             is_exact = isinstance(node.op, ArgMax | Rearrange | Reshape)
             kept_bits = bits - _LOOP_LOSS * isinstance(node.op, Recurrence)
             tensors[node.name] = own[node.name] = y if is_exact else _rounded(y, encoding, kept_bits, random)

@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.importers import check_against_source, import_model
 from crumbc.compiler.importers.build import windows
 from crumbc.compiler.importers.workers import WorkerFailed, run_worker
-from tests.support.model_files import write_onnx
+from tests.support.model_files import noise, write_onnx
 from tests.support.needs import shared
 
 
@@ -58,3 +59,30 @@ def test_the_note_says_when_a_fused_lstm_keeps_no_state():
 def test_a_worker_that_takes_too_long_is_stopped():
     with pytest.raises(WorkerFailed, match="no answer"):
         run_worker("hdf5", {}, [], seconds=0.001)
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "y = Sigmoid(z)",
+        "s = Sigmoid(z) y = MatMul(s, w)",
+        "s = Sigmoid(z) y = Mul(s, z)",
+        "y = Softplus(z)",
+        "s = Tanh(h) y = Add(s, one)",
+    ],
+)
+def test_outputs_that_are_tiny_on_noise_pass_unless_they_are_wrong(ending, tmp_path):
+    def saved(name, bias):
+        body = f"z = Gemm(x, w, b) two = Add(one, one) h = Div(z, two) {ending}"
+        constants = {"w": noise(8, 8) / 50, "b": np.full(8, bias, np.float32), "one": np.ones(1, np.float32)}
+        return write_onnx(tmp_path / name, f"(float[1,8] x) => (float[1,8] y) {{ {body} }}", **constants)
+
+    path = saved("right.onnx", -12)
+    assert "The import matches" in check_against_source(path, import_model(path))
+    with pytest.raises(InputError, match="compute different values"):
+        check_against_source(path, import_model(saved("wrong.onnx", -11.7)))
+
+
+def test_a_quiet_sigmoid_passes():
+    path = shared("cases/values/quiet_sigmoid/model.onnx")
+    assert "The import matches" in check_against_source(path, import_model(path))
