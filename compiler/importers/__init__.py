@@ -16,7 +16,7 @@ from crumbc.compiler.importers.formats import Format, identify
 from crumbc.compiler.importers.reference import check_against_source
 from crumbc.compiler.importers.tidy import tidy
 
-__all__ = ["InputShapes", "check_against_source", "import_model"]
+__all__ = ["InputShapes", "check_against_source", "import_model", "model_files"]
 
 
 def import_model(source: object, input_shape: InputShapes = None) -> FloatGraph:
@@ -30,6 +30,19 @@ def import_model(source: object, input_shape: InputShapes = None) -> FloatGraph:
             return tidy(_read(source, input_shape))
     except InputError as error:
         raise InputError(f"{label}: {error}") from error
+
+
+def model_files(path: Path) -> list[Path]:
+    """Every file that holds a part of the model, in a fixed order."""
+    kind = identify(path)
+    if kind is Format.SAVED_MODEL:
+        found = path.rglob("*") if path.is_dir() else [path, *path.parent.glob("variables/*")]
+        return sorted(filter(Path.is_file, found), key=Path.as_posix)
+    if kind is Format.ONNX:
+        from crumbc.compiler.importers.onnx.tensors import data_files
+
+        return [path, *data_files(path)]
+    return [path]
 
 
 def _read(source: object, input_shape: InputShapes) -> FloatGraph:

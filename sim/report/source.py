@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
+from crumbc.compiler.importers import model_files
+
 
 @dataclass(frozen=True)
 class Source:
@@ -15,13 +17,13 @@ class Source:
 
 
 def identify(model: object) -> Source:
-    """A folder's digest is that of its files one after another, in the order of their paths."""
+    """The digest of a model in several files is that of them all, one after another."""
     if isinstance(model, bytes):
         return Source("a model in memory", hashlib.sha256(model).hexdigest(), len(model))
     if not isinstance(model, str | PathLike):
         return Source("a model in memory")
     path = Path(model).absolute()
-    files = sorted((file for file in path.rglob("*") if file.is_file()), key=Path.as_posix) or [path]
+    files = model_files(path)
     digest = hashlib.sha256()
     for file in files:
         digest.update(file.read_bytes())

@@ -1,7 +1,9 @@
 """Reads ONNX's constants, from the model or from the data files beside it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -17,6 +19,29 @@ def dtype_of(code: int) -> np.dtype[np.generic]:
     """The numpy type for the same values. Every kind of float is worked in float32 or wider."""
     dtype = onnx.helper.tensor_dtype_to_np_dtype(code)
     return np.dtype(np.float32) if "float" in dtype.name and dtype != np.float64 else dtype
+
+
+def data_files(model: Path) -> list[Path]:
+    """Those beside the model that its tensors name, at any depth."""
+    folder = model.parent.resolve()
+    names = {
+        entry.value
+        for tensor in _tensors(onnx.ModelProto.FromString(model.read_bytes()))
+        for entry in tensor.external_data
+        if entry.key == "location" and tensor.data_location == onnx.TensorProto.EXTERNAL
+    }
+    paths = dict.fromkeys((folder / name).resolve() for name in sorted(names))
+    return [path for path in paths if path.is_relative_to(folder) and path.is_file()]
+
+
+def _tensors(message: Any) -> Iterator[onnx.TensorProto]:
+    if isinstance(message, onnx.TensorProto):
+        yield message
+        return
+    for field, value in message.ListFields():
+        if field.message_type:
+            for part in [value] if hasattr(value, "ListFields") else value:
+                yield from _tensors(part)
 
 
 @dataclass
