@@ -9,7 +9,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from tempfile import mkdtemp
@@ -25,13 +25,13 @@ def holding(folder: Path) -> AbstractContextManager[None]:
     return locked(os.path.realpath(folder))
 
 
-def check_folder(folder: Path, job: str, paths: Iterable[str] = ()) -> None:
-    """Raises InputError unless `job` may write `paths` there."""
+def check_folder(folder: Path, job: str, paths: Iterable[str] = (), name: str | None = None) -> None:
+    """Raises InputError unless `job` may write `paths` there, and C under the prefix `name`."""
     with holding(folder):
-        _replaceable(folder, job, paths)
+        _replaceable(folder, job, paths, name)
 
 
-def _replaceable(folder: Path, job: str, paths: Iterable[str]) -> dict[str, str]:
+def _replaceable(folder: Path, job: str, paths: Iterable[str], name: str | None) -> dict[str, str]:
     """The digests of the files that the last job wrote."""
     try:
         nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
@@ -40,6 +40,11 @@ def _replaceable(folder: Path, job: str, paths: Iterable[str]) -> dict[str, str]
         if not os.access(nearest, os.W_OK):
             raise InputError(f"cannot write to {nearest}: permission is denied; give -o another folder")
         ours = _read_manifest(folder, job)
+        if name and (other := _name_of_c(folder, ours)) not in (None, name):
+            raise InputError(
+                f"{folder} holds the C of {other!r}, which would be lost. Give -o a folder of its own for "
+                f"{name!r}, or --name {other} to replace that C."
+            )
         edited = [path for path, digest in ours.items() if _differs(folder, path, digest)]
         foreign = [path for path in paths if path not in ours and _is_taken(folder, path)]
     except OSError as error:
@@ -54,13 +59,19 @@ def _replaceable(folder: Path, job: str, paths: Iterable[str]) -> dict[str, str]
     return ours
 
 
-def write_folder(folder: Path, job: str, files: Mapping[str, str | bytes]) -> None:
+def _name_of_c(folder: Path, paths: Collection[str]) -> str | None:
+    """The stem of the C file with a header that is not the runtime's, unless the user has removed it."""
+    paired = (folder / path for path in paths if path.endswith(".c") and f"{path[:-2]}.h" in paths)
+    return next((it.stem for it in paired if not it.name.startswith("crumb_") and it.exists()), None)
+
+
+def write_folder(folder: Path, job: str, files: Mapping[str, str | bytes], name: str | None = None) -> None:
     """Files that would not change are left alone, so that a build system sees nothing to do."""
     contents = {path: data.encode() if isinstance(data, str) else data for path, data in files.items()}
     digests = {path: digest_of(data) for path, data in sorted(contents.items())}
     manifest = json.dumps({"format": 1, "job": job, "files": digests}, indent=1) + "\n"
     with holding(folder):
-        ours = _replaceable(folder, job, contents)
+        ours = _replaceable(folder, job, contents, name)
         kept = {path for path in contents if ours.get(path) == digests[path] and (folder / path).exists()}
         new = {MANIFEST: manifest.encode()} | {path: contents[path] for path in contents if path not in kept}
         old = [path for path in (*ours, MANIFEST) if path not in kept and (folder / path).exists()]

@@ -47,11 +47,11 @@ def compile(
     if out is not None:
         certain = [f"{SOURCE_FOLDERS[format]}{name}.{kind}" for kind in "ch"]
         check_folder(
-            Path(out), "compile", [*certain, *project_files(name, format), "report.json", "report.html"]
+            Path(out), "compile", [*certain, *project_files(name, format), "report.json", "report.html"], name
         )
     build = bench.build(board, bits)
     if out is not None:
-        write_folder(Path(out), "compile", _folder(bench, build, board, format, section))
+        write_folder(Path(out), "compile", _folder(bench, build, board, format, section), name)
     return build.report
 
 

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from crumbc import sim
+from crumbc.compiler.errors import InputError
 from crumbc.compiler.spec import load_spec
 from crumbc.sim.folder import check_folder
 from crumbc.sim.stream import Decoder
@@ -31,6 +32,8 @@ def test_a_compiled_folder(stored):
             samples["error"], 1e-3
         )
     check_folder(stored / "out", "compile", ["model.c"])
+    with pytest.raises(InputError, match="holds the C of"):
+        check_folder(stored / "out", "compile", name="second")
 
 
 def test_a_spec_and_a_profile(stored):

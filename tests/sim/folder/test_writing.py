@@ -2,9 +2,14 @@ from pathlib import Path
 
 import pytest
 
+from crumbc import sim
+from crumbc.compiler.emit import FORMATS
 from crumbc.compiler.errors import InputError
 from crumbc.sim.folder import write_folder
+from crumbc.sim.jobs.workbench import Workbench
+from crumbc.sim.stream import build_stream
 from tests.support.example import contents
+from tests.support.model_files import noise, write_onnx
 
 FIRST = {"a.c": "one\n", "same.h": "same\n", "old/stale.bin": b"\0"}
 SECOND = {"a.c": "two\n", "same.h": "same\n", "new/b.c": "new\n"}
@@ -81,3 +86,23 @@ def test_a_failure_at_any_move_leaves_the_folder_as_it_was(out, monkeypatch, fai
     with pytest.raises(InputError if isinstance(failure, OSError) else KeyboardInterrupt):
         write_folder(out, "compile", SECOND)
     assert contents(out) == before
+
+
+@pytest.mark.parametrize("layout", FORMATS)
+def test_a_second_model_does_not_replace_the_first(layout, tmp_path, monkeypatch):
+    text = "(float[1,4] x) => (float[1,2] y) {y = MatMul(x, w)}"
+    model, out = write_onnx(tmp_path / "m.onnx", text, w=noise(4, 2)), tmp_path / "out"
+    for _ in range(2):
+        sim.compile(model, out, name="a_rather_long_name", bits=8, calib=noise(8, 4), format=layout)
+    before = contents(out)
+    monkeypatch.delattr(Workbench, "build")
+    with pytest.raises(InputError, match="holds the C of 'a_rather_long_name'"):
+        sim.compile(model, out, name="second", bits=8, calib=noise(8, 4), format=layout)
+    assert contents(out) == before
+
+
+def test_a_second_stream_does_not_replace_the_first(tmp_path):
+    spec = {"channels": 1, "window": 2, "range": [0, 9]}
+    build_stream(spec, tmp_path, "first")
+    with pytest.raises(InputError, match="holds the C of 'first'"):
+        build_stream(spec, tmp_path, "second")
