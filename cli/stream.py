@@ -22,7 +22,7 @@ def _finish(facts: dict[str, Any], lines: dict[str, str], as_json: bool) -> None
     if as_json:
         print(json.dumps(facts, indent=2))
     else:
-        show_lines(lines)
+        show_lines({label: text for label, text in lines.items() if text})
 
 
 @app.command()
@@ -43,6 +43,10 @@ def build(
     built = build_stream(spec, out, name, calib, target, cc)
     mean = f"{built.mean_bytes:.1f} bytes on the samples, and " if built.mean_bytes else ""
     lines = {"stream": built.spec.describe(), "packet": f"{mean}at most {built.most_bytes} bytes"}
+    if calib is not None:
+        scales = built.spec.scale if isinstance(built.spec.scale, tuple) else [built.spec.scale]
+        lines["a count"] = ", ".join(f"{scale:g}" for scale in scales)
+        lines["left out"] = built.left_out.describe()
     if cost := built.cost:
         lines["flash"] = f"{cost.flash_bytes:,} bytes on {target}"
         if cost.ram_bytes:
@@ -51,7 +55,12 @@ def build(
             lines["cycles"] = (
                 f"{cost.cycles_per_value:.0f} a value (modelled{', on noise' * (calib is None)})"
             )
-    facts = {"files": sorted(built.files), "most_bytes": built.most_bytes, "mean_bytes": built.mean_bytes}
+    facts: dict[str, Any] = {
+        "files": sorted(built.files),
+        "most_bytes": built.most_bytes,
+        "mean_bytes": built.mean_bytes,
+    }
+    facts |= {"scale": built.spec.scale, "left_out": asdict(built.left_out)}
     _finish(facts | (asdict(cost) if cost else {}), lines | {"folder": str(out)}, as_json)
 
 
@@ -70,8 +79,9 @@ def encode(
     lines = {
         "packets": f"{len(sent.packets):,}, of {sent.mean_bytes:.1f} bytes on average",
         "clipped": f"{sent.clipped:,} values outside the range",
+        "left out": sent.left_out.describe(),
     }
-    _finish(facts, lines, as_json)
+    _finish(facts | {"left_out": asdict(sent.left_out)}, lines, as_json)
 
 
 @app.command()
@@ -81,15 +91,21 @@ def decode(
     out: Annotated[Path, typer.Option("-o", "--out", metavar="FILE", help="A new .npz or .csv file.")],
     as_json: opt.Json = False,
 ) -> None:
-    """Restore the samples. Damaged packets are left out and listed, and the exit status is then 1."""
+    """Restore the samples in the order sent. Damaged packets are listed, and the exit status is then 1."""
     from crumbc.sim.stream.files import decode_file
 
     decoded = decode_file(spec, packets, out)
     damaged = decoded.damaged
-    facts = {"windows": len(decoded.windows), "missing": decoded.missing, "damaged_lines": damaged}
-    _finish(
-        facts, {"restored": f"{len(decoded.windows):,} windows", "missing": f"{decoded.missing:,}"}, as_json
-    )
+    counts = {
+        "missing": decoded.missing,
+        "repeated": decoded.repeated,
+        "reordered": decoded.reordered,
+        "restarts": decoded.restarts[-1],
+    }
+    lines = {"restored": f"{len(decoded.windows):,} windows"} | {key: f"{n:,}" for key, n in counts.items()}
+    if counts["restarts"]:
+        lines["restarts"] += "; what was lost just before one cannot be counted"
+    _finish({"windows": len(decoded.windows), **counts, "damaged_lines": damaged}, lines, as_json)
     if damaged:
         if not as_json:
             listed = ", ".join(map(str, damaged[:_MOST_LINES_LISTED])) + ", ..." * (

@@ -1,7 +1,8 @@
 """Reads any source of data as named arrays, and finds the inputs, labels and groups among them."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 from math import prod
 from pathlib import Path
 from typing import TypeAlias
@@ -13,6 +14,7 @@ from crumbc.compiler.data.head import Head
 from crumbc.compiler.data.labels import LABEL_NAMES, one_for_each, read_truth
 from crumbc.compiler.data.numpy_files import read_numpy
 from crumbc.compiler.data.spool import whole
+from crumbc.compiler.data.tables import read_recording, read_table
 from crumbc.compiler.errors import InputError, is_disk_full
 from crumbc.compiler.graph import FloatGraph
 from crumbc.compiler.numerics.arrays import Array
@@ -28,6 +30,8 @@ DataSource: TypeAlias = (
     | Dataset
 )
 """A path; inputs; arrays named as in an .npz; or a pair of inputs and labels."""
+
+_TableReader: TypeAlias = Callable[[Path], dict[str, Series]]
 
 _INPUT_NAMES = ("x", "input", "inputs", "data", "images", "features", "samples")
 _GROUP_NAMES = ("group", "groups", "clip")
@@ -62,7 +66,8 @@ def _load(
         return source
     if not (np.isfinite(input_scale) and input_scale > 0):
         raise InputError(f"the input scale is {input_scale}; it must be a positive number, such as 1/255")
-    arrays, name = _arrays_of(source, shapes, head, input_scale)
+    size = prod(next(iter(shapes.values()))) if shapes else None
+    arrays, name = _arrays_of(source, shapes, partial(read_table, size=size, head=head, scale=input_scale))
     inputs = {
         key: _samples(values, shapes[key] if shapes else values.shape[1:], input_scale, f"{name}: {key!r}")
         for key, values in _take_inputs(arrays, list(shapes or ["x"]), name).items()
@@ -82,24 +87,28 @@ def _load(
     return Dataset(inputs, truth.labels, groups, truth.class_names, name, truth.targets)
 
 
-def read_samples(source: DataSource) -> tuple[Array, str]:
-    """One array of finite numbers, in the shape and precision that it has, and what messages call it."""
-    arrays, name = _arrays_of(source, None, Head(), 1)
+def read_samples(source: DataSource, widths: Collection[int]) -> tuple[Array, str, tuple[str, ...]]:
+    """Finite numbers in the shape and precision that they have, and what messages call them.
+
+    Also the columns of time that were left out of a table, whose rows should have one of `widths`.
+    """
+    arrays, name = _arrays_of(source, None, partial(read_recording, widths=widths))
+    clocks = arrays.pop("clocks", np.array([]))[:]
     values = _take_inputs(arrays, ["x"], name)["x"]
     _check_numbers(values, name)
     _check_finite(values, name)
-    return whole(values, name), name
+    return whole(values, name), name, tuple(map(str, clocks))
 
 
 def _arrays_of(
-    source: DataSource, shapes: Mapping[str, Shape] | None, head: Head, scale: float
+    source: DataSource, shapes: Mapping[str, Shape] | None, read_csv: _TableReader
 ) -> tuple[dict[str, Series], str]:
     if isinstance(source, str | os.PathLike):
-        return _read(Path(source), shapes, head, scale), os.fspath(source)
+        return _read(Path(source), shapes, read_csv), os.fspath(source)
     return _named(source), "the data"
 
 
-def _read(path: Path, shapes: Mapping[str, Shape] | None, head: Head, scale: float) -> dict[str, Series]:
+def _read(path: Path, shapes: Mapping[str, Shape] | None, read_csv: _TableReader) -> dict[str, Series]:
     suffix = path.suffix.lower()
     try:
         if path.is_dir():
@@ -107,10 +116,8 @@ def _read(path: Path, shapes: Mapping[str, Shape] | None, head: Head, scale: flo
 
             return read_images(path, _only_shape(path, shapes))
         if suffix in (".csv", ".tsv", ".txt"):
-            from crumbc.compiler.data.tables import read_table
-
-            shape = _only_shape(path, shapes)
-            return read_table(path, None if shape is None else prod(shape), head, scale)
+            _only_shape(path, shapes)
+            return read_csv(path)
         if suffix in (".npz", ".npy") or not path.exists():
             return read_numpy(path)
     except OSError as error:

@@ -3,7 +3,8 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -26,6 +27,11 @@ _SEPARATORS = "\t;|, "  # a comma comes late, since it may be the decimal mark
 _INDEX_NAMES = ("", "#", "id", "index", "unnamed: 0")
 _PREVIEW_ROWS, _TRIED_ROWS = 50, 256
 _TARGET = re.compile(r"(y|label|target|output)[ _.-]?\d+|(label|target)[ _.-].+")
+_CLOCK_NAME = re.compile(
+    r"(.*[\W_])?((date|time)+(stamp)?|elapsed|epoch|millis|micros|ticks?|seconds|secs?)([\W_].*)?"
+    r"|(ts?|[mu]?s|packet|sample)( ?[(\[].*|_[mun]?s)?"
+)
+_CLOCK = re.compile(r"\d+:\d\d|\d+[-/.]\d+[-/.]\d")
 _NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
 _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's error
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
@@ -45,11 +51,33 @@ class _Layout:
 
 def read_table(path: Path, size: int | None, head: Head, scale: float) -> dict[str, Series]:
     """`size` is the number of values in a sample, if known, and `scale` is the input scale."""
+    with _table(path) as layout:
+        return _split_columns(path, layout, size, head, scale)
+
+
+def read_recording(path: Path, widths: Collection[int]) -> dict[str, Series]:
+    """A sensor's log with one of these numbers of values in a row. `clocks` names its columns of time."""
+    with _table(path) as layout:
+        names, (_, cells) = layout.header or [], next(_data_rows(path, layout))
+        columns = [at for at in range(layout.width) if not names or names[at] not in LABEL_NAMES[1:]]
+        if names and names[0] in _INDEX_NAMES:
+            columns.remove(0)
+        clocks = [at for at in columns if _CLOCK.match(cells[at])]
+        for at in columns:  # only while there are too many, since `t` may be a temperature
+            is_spare = len(columns) - len(clocks) not in widths
+            if is_spare and at not in clocks and names and _CLOCK_NAME.fullmatch(names[at]):
+                clocks.append(at)
+        shown = [repr(names[at]) if names else str(at + 1) for at in clocks]
+        kept = [at for at in columns if at not in clocks]
+        return _read_columns(path, layout, kept, []) | {"clocks": np.array(shown)}
+
+
+@contextmanager
+def _table(path: Path) -> Iterator[_Layout]:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB for CSV. Save it as an .npz.")
     try:
-        layout = _find_layout(path)
-        return _split_columns(path, layout, size, head, scale)
+        yield _find_layout(path)
     except (UnicodeDecodeError, csv.Error) as error:
         raise InputError(f"{path} is not CSV text in UTF-8 ({error}). Save it as CSV UTF-8.") from error
 
@@ -158,6 +186,10 @@ def _split_columns(
             f"{path} has {len(columns)} values in a row and the model takes {size}. Put one sample in each "
             "row, with any class in a column headed 'label', or targets in 'target_1', 'target_2' and so on."
         )
+    return _read_columns(path, layout, columns, truth)
+
+
+def _read_columns(path: Path, layout: _Layout, columns: list[int], truth: list[int]) -> dict[str, Series]:
     samples, labels = Spool((len(columns),), np.float64), []
     targets = Spool((len(truth),), np.float64)
     marks = _DecimalMarks(path)

@@ -8,10 +8,9 @@ import numpy as np
 
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.numerics.arrays import Array
+from crumbc.sim.stream.ordering import runs_of, sequence_of
 from crumbc.sim.stream.spec import StreamSource, StreamSpec, load_stream_spec
 from crumbc.sim.stream.wire import FRAMING_BYTES, RICE_ESCAPE, Wire
-
-_SEQUENCES = 1 << 16
 
 
 class DamagedPacket(InputError):
@@ -21,18 +20,19 @@ class DamagedPacket(InputError):
 @dataclass(frozen=True, eq=False)
 class Decoded:
     windows: Array
-    """Real values of the sound packets, in the order given, as [packet][sample][channel]."""
+    """Real values of the sound packets, once each and in the order sent, as [packet][sample][channel]."""
     sequence: list[int]
     """Each one's number, which counts from 0 to 65535 and round again."""
     damaged: list[int]
     """Where the others were among those given."""
-
-    @property
-    def missing(self) -> int:
-        """The windows, lost or damaged, between the first sound one and the last. Order does not matter."""
-        steps = (np.diff(self.sequence) + _SEQUENCES // 2) % _SEQUENCES - _SEQUENCES // 2
-        places = np.unique(np.cumsum([0, *steps]))
-        return int(np.ptp(places)) + 1 - len(places)
+    restarts: list[int]
+    """How many times the device had started again before each window."""
+    missing: int
+    """The windows, lost or damaged, between the first sound one and the last, by their numbers."""
+    repeated: int
+    """The copies that were dropped."""
+    reordered: int
+    """The packets that came after a later one."""
 
 
 class Decoder:
@@ -43,19 +43,32 @@ class Decoder:
 
     def decode(self, packet: bytes) -> tuple[int, Array]:
         """The packet's sequence number and its window, [sample][channel]. Raises DamagedPacket."""
-        sequence, codes = self._read(packet)
-        return sequence, self._restore([codes])[0]
+        return sequence_of(packet), self._restore([self._read(packet)])[0]
 
     def decode_all(self, packets: Iterable[bytes]) -> Decoded:
-        sound, damaged = [], []
+        """The packets are one device's, in the order that they came."""
+        sound, codes, damaged = [], [], []
         for index, packet in enumerate(packets):
             try:
-                sound.append(self._read(packet))
+                codes.append(self._read(packet))
+                sound.append(packet)
             except DamagedPacket:
                 damaged.append(index)
-        return Decoded(self._restore([codes for _, codes in sound]), [number for number, _ in sound], damaged)
+        runs = runs_of(sound)
+        order = [index for run in runs for index in run.in_order]
+        # A log can begin anywhere, but a restart begins at 0.
+        sent = sum(run.top + 1 - min(*run.first, 0 if at else run.top) for at, run in enumerate(runs))
+        return Decoded(
+            self._restore([codes[index] for index in order]),
+            [sequence_of(sound[index]) for index in order],
+            damaged,
+            restarts=[count for count, run in enumerate(runs) for _ in run.first],
+            missing=sent - len(order),
+            repeated=len(sound) - len(order),
+            reordered=sum(run.late for run in runs),
+        )
 
-    def _read(self, packet: bytes) -> tuple[int, Array]:
+    def _read(self, packet: bytes) -> Array:
         wire = self._wire
         if not FRAMING_BYTES < len(packet) <= wire.most_bytes or crc_hqx(packet, wire.fields["crc_seed"]):
             raise DamagedPacket("the packet fails its check: it is damaged, or was made under another spec")
@@ -71,7 +84,7 @@ class Decoder:
             used = len(bits) + 1
         if not len(bits) - 8 < used <= len(bits) or min(codes) < 0 or max(codes) >> spec.bits:
             raise DamagedPacket("the packet does not hold one window of this spec")
-        return int.from_bytes(packet[:2]), np.array(codes, np.uint32)
+        return np.array(codes, np.uint32)
 
     def _restore(self, codes: list[Array]) -> Array:
         spec = self._wire.spec

@@ -18,7 +18,7 @@ from crumbc.sim.jobs.options import read_target
 from crumbc.sim.native.toolchain import Toolchain, toolchain_for
 from crumbc.sim.stream.encoder import encode_counts
 from crumbc.sim.stream.fitting import fit_stream
-from crumbc.sim.stream.samples import SampleSource, load_windows
+from crumbc.sim.stream.samples import LeftOut, SampleSource, load_windows
 from crumbc.sim.stream.spec import StreamSource, StreamSpec, load_stream_spec
 from crumbc.sim.stream.wire import Wire
 
@@ -52,6 +52,8 @@ class BuiltStream:
     mean_bytes: float | None
     """Of a packet, on the sample data."""
     cost: EncoderCost | None
+    left_out: LeftOut
+    """Of the sample data."""
 
 
 def build_stream(
@@ -68,16 +70,16 @@ def build_stream(
     """
     check_name(name)
     spec = load_stream_spec(spec)
-    windows = None if calib is None else load_windows(calib, spec)
+    windows, left_out = (None, LeftOut()) if calib is None else load_windows(calib, spec)
     wire = Wire.of(spec if windows is None else fit_stream(spec, windows))
     counts = _noise(wire) if windows is None else wire.counts(windows)
     toolchain = None if target is None else toolchain_for(read_target(target).core, cc)
     cost = None if toolchain is None else measure_encoder(wire, counts, toolchain)
     files = encoder_files(wire, name) | {f"{name}.toml": wire.spec.to_toml()}
     if output is not None:
-        write_folder(Path(output), "stream build", files)
+        write_folder(Path(output), "stream build", files, name)
     mean_bytes = None if windows is None else encode_counts(wire, counts).mean_bytes
-    return BuiltStream(wire.spec, files, wire.most_bytes, mean_bytes, cost)
+    return BuiltStream(wire.spec, files, wire.most_bytes, mean_bytes, cost, left_out)
 
 
 def encoder_files(wire: Wire, name: str) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """Runs the C encoder on this computer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.sim.native.encoders import load_encoder
-from crumbc.sim.stream.samples import SampleSource, load_windows
+from crumbc.sim.stream.samples import LeftOut, SampleSource, load_windows
 from crumbc.sim.stream.spec import StreamSource, load_stream_spec
 from crumbc.sim.stream.wire import Wire
 
@@ -18,6 +18,7 @@ class Encoded:
     packets: list[bytes]
     clipped: int
     """The values that were outside their range, and were sent as its nearer end."""
+    left_out: LeftOut = field(default_factory=LeftOut)
 
     @property
     def mean_bytes(self) -> float:
@@ -27,13 +28,13 @@ class Encoded:
 def encode_stream(spec: StreamSource, samples: SampleSource) -> Encoded:
     """The packets that the device would send for these real values."""
     wire = Wire.of(load_stream_spec(spec))
-    windows = load_windows(samples, wire.spec)
+    windows, left_out = load_windows(samples, wire.spec)
     if wire.spec.scale is None and (windows % 1).any():
         raise InputError(
             "the samples have fractions, which the encoder's whole counts would lose. "
             "Add scale, the real value of one count, to the stream's spec."
         )
-    return encode_counts(wire, wire.counts(windows))
+    return replace(encode_counts(wire, wire.counts(windows)), left_out=left_out)
 
 
 def encode_counts(wire: Wire, counts: Array) -> Encoded:

@@ -2,6 +2,7 @@
 
 import io
 import re
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -25,7 +26,7 @@ def encode_file(spec: StreamSource, samples: Path, out: Path) -> Encoded:
 
 
 def decode_file(spec: StreamSource, packets: Path, out: Path) -> Decoded:
-    """To an .npz with `x` and `sequence`, or to CSV. Damaged packets are listed by their line."""
+    """To an .npz with `x`, `sequence` and `restarts`, or to CSV. Damaged packets are listed by their line."""
     spec, kind = load_stream_spec(spec), out.suffix.lower()
     if kind not in (".npz", ".csv"):
         raise InputError(f"{out} must end in .npz or .csv")
@@ -40,7 +41,7 @@ def decode_file(spec: StreamSource, packets: Path, out: Path) -> Decoded:
         )
     content = io.BytesIO()
     if kind == ".npz":
-        np.savez(content, x=decoded.windows, sequence=decoded.sequence)
+        np.savez(content, x=decoded.windows, sequence=decoded.sequence, restarts=decoded.restarts)
     else:
         places = (
             np.repeat(decoded.sequence, spec.window),
@@ -51,7 +52,7 @@ def decode_file(spec: StreamSource, packets: Path, out: Path) -> Decoded:
         np.savetxt(content, table, "%.12g", ",", header=header, comments="")
     _write_new(out, content.getvalue())
     numbers = list(lines)
-    return Decoded(decoded.windows, decoded.sequence, [numbers[index] for index in decoded.damaged])
+    return replace(decoded, damaged=[numbers[index] for index in decoded.damaged])
 
 
 def _read_packets(path: Path) -> dict[int, bytes]:

@@ -47,7 +47,8 @@ def test_the_page_on_streams_and_then_a_damaged_log(page, tmp_path, crumbc):
     log, out = tmp_path / "log.txt", tmp_path / "out.npz"
     log.write_text(f"# gateway\n{first[:-2]}\n\n{bytes.fromhex(second).hex(' ').upper()}\r\n")
     decode = "stream", "decode", tmp_path / "imu.toml", log, "-o", out
-    assert crumbc(*decode, "--json", status=1) == {"windows": 1, "missing": 0, "damaged_lines": [2]}
+    nothing = dict.fromkeys(["missing", "repeated", "reordered", "restarts"], 0)
+    assert crumbc(*decode, "--json", status=1) == {"windows": 1, **nothing, "damaged_lines": [2]}
     assert np.load(out)["x"][0] == pytest.approx(restored[80:, 2:])
     assert "exists already" in crumbc(*decode, "--json", status=2)["error"]
 

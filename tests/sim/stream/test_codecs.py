@@ -121,8 +121,8 @@ def test_a_lost_packet_costs_only_its_samples():
     spec, samples = NIBBLES | {"coding": "rice"}, np.random.default_rng(0).integers(0, 16, (6, 6, 1))
     packets = encode_stream(spec, samples).packets
     decoded = decode_stream(spec, [packets[0], packets[4], packets[2][:-1], packets[3]])
-    assert (decoded.sequence, decoded.damaged, decoded.missing) == ([0, 4, 3], [2], 2)
-    np.testing.assert_array_equal(decoded.windows, samples[[0, 4, 3]])
+    assert (decoded.sequence, decoded.damaged, decoded.missing) == ([0, 3, 4], [2], 2)
+    np.testing.assert_array_equal(decoded.windows, samples[[0, 3, 4]])
 
 
 def test_the_sequence_number_wraps():
