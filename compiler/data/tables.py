@@ -67,6 +67,11 @@ def read_recording(path: Path, widths: Collection[int]) -> dict[str, Series]:
             is_spare = len(columns) - len(clocks) not in widths
             if is_spare and at not in clocks and names and _CLOCK_NAME.fullmatch(names[at]):
                 clocks.append(at)
+        for line, row in _data_rows(path, layout) if clocks else ():
+            if odd := [row[at] for at in clocks if row[at].isalpha()]:  # as a row of totals has
+                raise InputError(
+                    f"{path}, line {line}: {odd[0]!r} is not a time. Correct it or remove the row."
+                )
         shown = [repr(names[at]) if names else str(at + 1) for at in clocks]
         kept = [at for at in columns if at not in clocks]
         return _read_columns(path, layout, kept, []) | {"clocks": np.array(shown)}

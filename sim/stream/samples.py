@@ -24,7 +24,7 @@ class LeftOut:
     """After the last whole window."""
 
     def describe(self) -> str:
-        parts = [f"the time in column {column}" for column in self.columns]
+        parts = [f"the time, in column {' and '.join(self.columns)}"] if self.columns else []
         if self.samples:
             parts.append(f"the last {self.samples:,} of the samples, which do not fill a window")
         return "; ".join(parts)

@@ -86,3 +86,9 @@ def test_timestamps_and_an_unfinished_window_are_left_out(header, row, columns, 
 def test_a_spare_channel_is_not_taken_for_the_time():
     with pytest.raises(InputError, match="Head a column of timestamps 'time'"):
         encode_stream(THREE, SAMPLES[:, [0, 1, 2, 0]])
+
+
+def test_a_row_of_totals_is_no_sample(tmp_path):
+    (tmp_path / "a.csv").write_text("time,x,y,z\n" + "10:00,1,2,3\n" * 7 + "Total,7,14,21\n")
+    with pytest.raises(InputError, match="line 9: 'Total' is not a time"):
+        encode_stream(THREE, tmp_path / "a.csv")

@@ -8,9 +8,12 @@ import pytest
 from PIL import Image
 
 from crumbc.compiler.errors import InputError
+from crumbc.compiler.pipeline import prepare
+from crumbc.compiler.spec import load_spec
 from crumbc.sim.studies import study_formats, study_layers, study_quantizers, study_support, subject
 from tests.support.float_graphs import Net
 from tests.support.model_files import sqnr
+from tests.support.needs import shared
 
 THESIS = {"quantizer": "uniform", "bits": 2, "normalisation": "layer"}
 
@@ -109,3 +112,10 @@ def test_a_posit_keeps_its_own_scale():
     assert np.abs(op.rows).max() < 1  # where posits with no exponent bits are evenly spaced
     expected = [sqnr(op.rows, np.rint(op.rows * 2.0**n) / 2**n) for n in range(15)]
     assert found == pytest.approx(expected, abs=0.01)
+
+
+def test_posits_gain_from_every_bit_on_a_real_model():
+    graph = prepare(shared("models/har_cnn1d/har_cnn1d.keras"), load_spec(None))
+    study = study_formats(graph, np.load(shared("data/har/test.npz"))["x"][:8])
+    found = study.tables["widths"].values("sqnr", format="posit")
+    assert found[-1] >= 74 and np.diff(found[6:]) == pytest.approx(6.02, abs=0.2)
