@@ -68,7 +68,10 @@ BitsList = Annotated[
 MaxDrop = Annotated[
     float | None, option("POINTS", "The most accuracy to lose, in percentage points.", _LIMITS)
 ]
-MaxError = Annotated[str | None, option("ERROR", "The most relative RMS output error, such as 2%.", _LIMITS)]
+MaxError = Annotated[
+    str | None,
+    option("ERROR", "The most error of any output's channel, over its spread, such as 2%.", _LIMITS),
+]
 MinAccuracy = Annotated[str | None, option("PERCENT", "The least accuracy or ROC AUC, such as 90%.", _LIMITS)]
 MinAgreement = Annotated[str | None, option("PERCENT", "The least agreement with the float model.", _LIMITS)]
 Flash = Annotated[str | None, option("SIZE", "The most flash, such as 32K.", _LIMITS)]

@@ -35,7 +35,7 @@ def show_inspection(inspection: Inspection) -> None:
 
 def show_report(report: Report, folder: Path) -> None:
     _show(tables.layer_table(report.layers, brief=True))
-    say(phrases.verdict(report), "bold red" if report.unmet else "bold green" if report.fits else "bold")
+    say(report.verdict, "bold red" if report.unmet else "bold green" if report.fits else "bold")
     show_lines(
         phrases.cost_lines(report) | phrases.quality_lines(report) | {"report": str(folder / "report.html")}
     )
@@ -44,7 +44,7 @@ def show_report(report: Report, folder: Path) -> None:
 
 def show_evaluation(evaluation: Evaluation) -> None:
     _show(tables.layer_table(evaluation.layers, brief=True))
-    say(f"{evaluation.name} on {evaluation.data}", "bold")
+    say(evaluation.verdict, "bold red" if evaluation.unmet else "bold")
     show_lines(phrases.quality_lines(evaluation))
     _show_remarks(evaluation)
 

@@ -1,25 +1,11 @@
-"""Says why a limit was missed."""
+"""Says why a budget was missed."""
 
 from collections import Counter
 
 from crumbc.compiler.emit import Code
-from crumbc.compiler.quantize import Allocator
-from crumbc.compiler.spec import Spec
 from crumbc.sim.measure import Measurement
 
 _NAMED = 3
-
-
-def layers_to_blame(allocator: Allocator, resolved: Spec) -> list[str]:
-    """The layers that add most to the outputs' error at their widths, with their shares."""
-    errors: dict[str, float] = {}
-    for name, by_width in allocator.sensitivity.items():
-        bits = resolved.layers[name].bits or 8
-        nearest = min(by_width, key=lambda width: abs(width - bits))
-        errors[name] = by_width[nearest] * 4 ** (nearest - bits)  # a bit quarters the squared error
-    total = max(sum(errors.values()), 1e-300)
-    worst = sorted(errors, key=errors.__getitem__, reverse=True)[:_NAMED]
-    return [f"{name} ({resolved.layers[name].bits:g} bits, {errors[name] / total:.0%})" for name in worst]
 
 
 def what_takes_the_room(code: Code, size: Measurement, is_smallest: bool) -> str:

@@ -6,10 +6,13 @@ from dataclasses import dataclass, field
 from os import PathLike
 from threading import RLock
 
+import numpy as np
+
 from crumbc.compiler.data import Dataset
 from crumbc.compiler.emit import Code
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.graph import FloatGraph, IntGraph
+from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.numerics.series import Series
 from crumbc.compiler.pipeline import generate
 from crumbc.compiler.quantize import Allocator, Quantized, calibrate, layer_rules, quantize
@@ -17,26 +20,31 @@ from crumbc.compiler.quantize.allocation import bits_span
 from crumbc.compiler.quantize.distil import require_tensorflow
 from crumbc.compiler.quantize.sharing import count_weights
 from crumbc.compiler.spec import Spec
-from crumbc.sim.fit.explain import layers_to_blame, what_takes_the_room
-from crumbc.sim.fit.limits import DEFAULT_MAX_DROP, DEFAULT_MAX_ERROR, Limits
-from crumbc.sim.fit.loss import Loss, LossEstimator
+from crumbc.sim.fit.explain import what_takes_the_room
+from crumbc.sim.fit.limits import Limits
+from crumbc.sim.fit.promise import Forecaster, Promise
 from crumbc.sim.measure import Measurement, measure
-from crumbc.sim.quality.judge import task_of
+from crumbc.sim.quality.heads import Task, heads_of, task_of
+from crumbc.sim.quality.losses import DEFAULT_LIMITS
 from crumbc.targets import Target
 
 _LADDER = (2, 2.25, 2.5, 2.75, 3, 3.25, 3.5, 3.75, 4, 4.5, 5, 6, 7)
 _FEWEST_SAMPLES, _HELD_OUT_SHARE, _MOST_HELD_OUT = 90, 1 / 3, 1000
+_CLASSIFIER_ACTIVATION_ERROR = 0.03
+_WORTHWHILE = 0.8  # finer activations that still miss a limit are kept only if they cut the loss to this
+
+Builder = Callable[[Quantized], tuple[Code, Measurement | None]]
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
     quantized: Quantized
     code: Code
-    loss: Loss | None
-    """Known when accuracy was searched for or limited."""
+    promise: Promise | None
+    """Known when accuracy was searched for or limited, and there is data."""
+    with_defaults: bool
+    """Whether the default limits hold. Given bits outrank them, and so does a budget that set the width."""
     notes: tuple[str, ...]
-    unmet: tuple[str, ...]
-    """The stated limits on accuracy that were missed. Flash and RAM are judged on the final measurement."""
 
 
 @dataclass(eq=False)
@@ -49,10 +57,13 @@ class Search:
     degraded: Mapping[str, Series] | None = None
     deploy: Callable[[IntGraph], IntGraph] = lambda graph: graph
     """A last change to the integer graph, such as a packed input."""
+    known_task: Task | None = None
+    """What other data has shown the model to be."""
 
-    _allocators: dict[tuple[float, str], Allocator] = field(default_factory=dict, init=False)
+    _allocators: dict[tuple[float, str, float | None], Allocator] = field(default_factory=dict, init=False)
     _quantized: dict[str, Quantized] = field(default_factory=dict, init=False)
-    _losses: dict[Quantized, Loss] = field(default_factory=dict, init=False)
+    _forecasters: dict[bytes, Forecaster] = field(default_factory=dict, init=False)
+    _promises: dict[Quantized, Promise] = field(default_factory=dict, init=False)
     _lock: RLock = field(default_factory=RLock, init=False)
 
     def best(
@@ -66,7 +77,7 @@ class Search:
         """With `bits`, here or in the spec, that model. Otherwise the smallest within the limits."""
         spec = self.spec.with_options(bits=bits)
         rules = layer_rules(self.graph, spec)
-        is_open = spec.defaults.bits is None and any(rule.bits is None for rule in rules.values())
+        is_open = spec.defaults.bits is None and (not rules or any(it.bits is None for it in rules.values()))
         self._check(spec, limits)
         if (is_open or limits.states_accuracy) and self.data and len(self.data) >= _FEWEST_SAMPLES:
             share = round(min(_HELD_OUT_SHARE, _MOST_HELD_OUT / len(self.data)), 3)
@@ -75,26 +86,72 @@ class Search:
         def build(quantized: Quantized) -> tuple[Code, Measurement | None]:
             return _build(self.deploy(quantized.integer), target, limits, name, cc)
 
-        ceiling, notes = spec.ceiling, list[str]()
-        if is_open:  # distillation only adds accuracy, so it can wait for the width that is chosen
-            quick = spec.with_options(effort="normal")
-            wanted = self._fewest_bits(quick, limits, notes)
-            ceiling = self._within_budgets(quick, wanted, limits.budgets(target), build)
+        # Distillation only adds accuracy, so it can wait for the width that is chosen.
+        plain, budgets, notes = spec.with_options(effort="normal"), limits.budgets(target), list[str]()
+        chosen, wanted = self._least_precision(plain, limits, is_open)
+        ceiling = wanted
+        if is_open and wanted is not None:
+            ceiling = self._within_budgets(chosen, wanted, budgets, build)
+            if chosen != plain and _is_over(build(self._quantize(chosen, ceiling))[1], budgets):
+                chosen, ceiling = plain, self._within_budgets(plain, wanted, budgets, build)
+                notes.append("Finer activations would be more accurate, but would not fit.")
             if ceiling < wanted:
                 notes.append(f"Flash or RAM, and not accuracy, set the width: {wanted:g} bits would not fit.")
-        quantized = self._quantize(spec, ceiling)
+        with_defaults = is_open and not notes
+        quantized = self._quantize(chosen.with_options(effort=spec.effort), ceiling)
         code, size = build(quantized)
-        if size and any(over > 0 for over in _excess(size, limits.budgets(target))):
-            notes.append(what_takes_the_room(code, size, is_smallest=is_open))
 
-        loss = self._loss(quantized) if is_open or limits.states_accuracy else None
-        unmet = []
-        if loss:
-            notes.append(f"On {loss.samples} held-out samples, at 95% confidence, {_describe(loss, limits)}.")
-        if limits.states_accuracy and not (loss and _meets(loss, limits)):
-            blamed = ", ".join(layers_to_blame(self._allocator(spec), quantized.spec)) or "8-bit activations"
-            unmet.append(f"The limit is missed: {_describe(loss, limits)}. Most error comes from {blamed}.")
-        return Fit(quantized, code, loss, (*quantized.notes, *notes), tuple(unmet))
+        if size and _is_over(size, budgets):
+            notes.append(what_takes_the_room(code, size, is_smallest=is_open))
+        if is_open and rules and not (spec.holdout and self.data):
+            notes.append(
+                f"With fewer than {_FEWEST_SAMPLES} calibration samples the loss of accuracy cannot be "
+                "estimated, so the weights are kept wide. Give more samples, or choose with --bits."
+            )
+        promise = self._promise(quantized) if is_open or limits.states_accuracy else None
+        return Fit(quantized, code, promise, with_defaults, (*quantized.notes, *notes))
+
+    def _least_precision(self, spec: Spec, limits: Limits, is_open: bool) -> tuple[Spec, float | None]:
+        """The coarsest activations, and then the fewest bits, that meet the limits; or else the best."""
+        ladder = self._ladder(spec) if is_open else [spec.ceiling]
+        if self.data is None or not (is_open or limits.states_accuracy):
+            return spec, ladder[-1]
+
+        def excess(spec: Spec, bits: float | None) -> float:
+            promise = self._promise(self._quantize(spec, bits))
+            return limits.excess(promise.losses, is_open) if promise else 0
+
+        def fewest_bits(spec: Spec) -> float | None:
+            return ladder[bisect_left(ladder[:-1], True, key=lambda bits: excess(spec, bits) <= 1)]
+
+        if excess(spec, bits := fewest_bits(spec)) <= 1:
+            return spec, bits
+        best = spec
+        for finer in self._finer_activations(spec, limits):
+            if excess(finer, bits) <= 1:
+                return finer, fewest_bits(finer)
+            if excess(finer, bits) < _WORTHWHILE * excess(best, bits):
+                best = finer
+        return best, bits
+
+    def _ladder(self, spec: Spec) -> list[float | None]:
+        """The mean bits to choose among. With nothing held out, only the most are safe."""
+        fewest, most = bits_span(self.graph, spec)
+        if not (spec.holdout and self.data):
+            return [most]
+        return [fewest, *(bits for bits in _LADDER if fewest < bits < most), most]
+
+    def _finer_activations(self, spec: Spec, limits: Limits) -> list[Spec]:
+        only_classes = all(head.logits for head in heads_of(self.graph, self._task))
+        first = (limits.max_error or DEFAULT_LIMITS["error"]) / 2
+        first = _CLASSIFIER_ACTIVATION_ERROR if only_classes and not limits.max_error else min(first, 1)
+        errors = (it for it in (first, first / 4) if it < (spec.activation_error or np.inf))
+        return [spec.with_options(activation_error=it) for it in errors]
+
+    @property
+    def _task(self) -> Task:
+        labels, names = (self.data.labels, self.data.class_names) if self.data else (None, None)
+        return self.known_task or task_of(self.graph, labels, bool(names))
 
     def _check(self, spec: Spec, limits: Limits) -> None:
         if spec.effort == "max":
@@ -104,35 +161,18 @@ class Search:
                 f"a limit on accuracy needs {_FEWEST_SAMPLES} or more calibration samples. "
                 "Give them with --calib, or leave out --max-drop and --max-error."
             )
-        if (
-            limits.max_drop is not None
-            and self.data
-            and task_of(self.graph, self.data.labels) != "classifier"
-        ):
-            raise InputError("--max-drop is for classifiers, and this model is not one. Use --max-error.")
-
-    def _fewest_bits(self, spec: Spec, limits: Limits, notes: list[str]) -> float:
-        fewest, most = bits_span(self.graph, spec)
-        if not spec.holdout or self.data is None:
-            notes.append(
-                f"With fewer than {_FEWEST_SAMPLES} calibration samples the loss of accuracy cannot be "
-                "estimated, so the weights are kept wide. Give more samples, or choose with --bits."
+        if limits.max_drop is not None and not any(it.logits for it in heads_of(self.graph, self._task)):
+            raise InputError(
+                "--max-drop is for classifiers, and nothing shows this model to be one. Use --max-error, or "
+                "if its output is class scores, give --classes or labelled data."
             )
-            return most
-        ladder = [fewest, *(bits for bits in _LADDER if fewest < bits < most), most]
-
-        def is_enough(bits: float) -> bool:
-            loss = self._loss(self._quantize(spec, bits))
-            return bool(loss and _meets(loss, limits))
-
-        return ladder[bisect_left(ladder[:-1], True, key=is_enough)]
 
     def _within_budgets(
         self,
         spec: Spec,
         ceiling: float,
         budgets: tuple[int | None, int | None],
-        build: Callable[[Quantized], tuple[Code, Measurement | None]],
+        build: Builder,
     ) -> float:
         """The ceiling, lowered until the linked image fits or nothing is smaller."""
         fewest = bits_span(self.graph, spec)[0]
@@ -152,7 +192,7 @@ class Search:
         return ceiling
 
     def _allocator(self, spec: Spec) -> Allocator:
-        key = spec.holdout, "" if spec.holdout else spec.effort
+        key = spec.holdout, "" if spec.holdout else spec.effort, spec.activation_error
         with self._lock:
             if key not in self._allocators:
                 self._allocators[key] = Allocator(calibrate(self.graph, spec, self.data, self.degraded))
@@ -166,13 +206,20 @@ class Search:
                 self._quantized[key] = quantize(allocator.calibration, resolved)
             return self._quantized[key]
 
-    def _loss(self, quantized: Quantized) -> Loss | None:
+    def left_out(self, quantized: Quantized) -> Array:
+        """The places of the calibration samples that were taken for glitches."""
+        return np.asarray(getattr(self._allocator(quantized.spec).calibration, "left_out", ()), np.int64)
+
+    def _promise(self, quantized: Quantized) -> Promise | None:
+        if self.data is None:
+            return None
         with self._lock:
-            calibration = self._allocator(quantized.spec).calibration
-            if quantized not in self._losses and len(calibration.held_out) > 1:
-                estimator = LossEstimator(calibration.graph, calibration.supply.take(calibration.held_out))
-                self._losses[quantized] = estimator.estimate(quantized.integer)
-            return self._losses.get(quantized)
+            if quantized not in self._promises:
+                held_out = self._allocator(quantized.spec).calibration.held_out
+                new = Forecaster(self.graph, self.data, self._task, held_out, self.left_out(quantized))
+                forecaster = self._forecasters.setdefault(held_out.tobytes(), new)
+                self._promises[quantized] = forecaster.promise(self.deploy(quantized.integer))
+            return self._promises[quantized]
 
 
 def _build(
@@ -197,21 +244,5 @@ def _excess(size: Measurement, budgets: tuple[int | None, int | None]) -> tuple[
     return flash, ram
 
 
-def _checks(loss: Loss, limits: Limits) -> list[tuple[str, float, float]]:
-    """Each limit that applies, as (what is measured, its value, the limit)."""
-    checks = []
-    if loss.drop is not None and (limits.max_drop is not None or limits.max_error is None):
-        checks.append(("the drop in points", loss.drop, limits.max_drop or DEFAULT_MAX_DROP))
-    if loss.drop is None or limits.max_error is not None:
-        checks.append(("the outputs' relative error", loss.error, limits.max_error or DEFAULT_MAX_ERROR))
-    return checks
-
-
-def _meets(loss: Loss, limits: Limits) -> bool:
-    return all(value <= limit for _, value, limit in _checks(loss, limits))
-
-
-def _describe(loss: Loss | None, limits: Limits) -> str:
-    checks = _checks(loss, limits) if loss else []
-    parts = [f"{what} is at most {value:.3g} (limit {limit:g})" for what, value, limit in checks]
-    return " and ".join(parts) or "too few samples were held out to tell"
+def _is_over(size: Measurement | None, budgets: tuple[int | None, int | None]) -> bool:
+    return size is not None and max(_excess(size, budgets)) > 0

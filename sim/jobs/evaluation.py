@@ -1,7 +1,8 @@
 """Evaluates an integer graph on data, for `compile`, `compare` and `simulate` alike."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
 from pathlib import PurePath
 
 import numpy as np
@@ -18,9 +19,14 @@ from crumbc.sim.measure import noise
 from crumbc.sim.native import HostModel, host_toolchain
 from crumbc.sim.native.toolchain import Files
 from crumbc.sim.native.values import stored_inputs
-from crumbc.sim.quality import Judge, layer_errors, simulate_graph
+from crumbc.sim.quality import Judge, Loss
 from crumbc.sim.quality.bulk import fastest_host_model
-from crumbc.sim.report import Evaluation, Layer
+from crumbc.sim.quality.heads import Head
+from crumbc.sim.quality.layers import Trace
+from crumbc.sim.quality.losses import ERRORS
+from crumbc.sim.report import Evaluation, Layer, Output
+from crumbc.sim.report.reasons import Cause
+from crumbc.sim.report.verdict import Scores
 
 _CHECKING_MACS = 3e8
 
@@ -39,19 +45,46 @@ def describe_layers(graph: FloatGraph) -> list[Layer]:
     ]
 
 
-def evaluate(name: str, source: FloatGraph, graph: IntGraph, spec: Spec, judge: Judge | None) -> Evaluation:
+def evaluate(name: str, source: FloatGraph, graph: IntGraph, spec: Spec, judge: Judge | None) -> Scores:
     """`spec` is resolved. Without a judge there are only the layers' widths to tell."""
-    errors = layer_errors(source, graph, judge.data.inputs) if judge else {}
     widths = {layer: int(rule.bits) for layer, rule in spec.layers.items() if rule.bits}
     widths |= {node.name: widths[group[0].name] for group in weight_groups(source) for node in group}
-    layers = tuple(
-        replace(layer, bits=widths.get(layer.name), error=errors.get(layer.name))
-        for layer in describe_layers(source)
-    )
+    layers = tuple(replace(layer, bits=widths.get(layer.name)) for layer in describe_layers(source))
     if judge is None:
-        return Evaluation(name=name, layers=layers)
-    quality = judge.assess(simulate_graph(graph, judge.data.inputs, "Simulating"))
-    return Evaluation(name=name, layers=layers, data=PurePath(judge.data.source).name, **asdict(quality))
+        return Scores(Evaluation(name=name, layers=layers), (), {}, lambda _: Cause({}, frozenset()))
+
+    inputs = judge.data.inputs
+    trace = Trace.of(source, graph, inputs)
+    outputs = {source.outputs[output]: values for output, values in judge.reference.items()}
+    errors, saturation = trace.errors(), trace.saturation({**inputs, **outputs})
+    del trace  # it is large, and only a failure needs it again
+
+    def cause(output: str) -> Cause:
+        trace = Trace.of(source, graph, inputs)
+        return Cause(trace.rises(output), trace.narrow)
+
+    quality = judge.score(graph, "Simulating")
+    counts = [(it.total, it.kept, it.added) for it in quality.detections.values()]
+    total, kept, added = map(sum, zip(*counts, strict=True)) if counts else (None, None, None)
+    evaluation = Evaluation(
+        name=name,
+        layers=tuple(replace(layer, error=errors.get(layer.name)) for layer in layers),
+        data=PurePath(judge.data.source).name,
+        output_error=quality.output_error,
+        outputs=tuple(_output(gauge.head, quality.losses) for gauge in judge.gauges),
+        detections=total,
+        detections_kept=kept,
+        detections_added=added,
+        saturation=saturation,
+        **{key: value for key, value in vars(quality).items() if key not in ("losses", "detections")},
+    )
+    return Scores(evaluation, quality.losses, {}, cache(cause))
+
+
+def _output(head: Head, losses: Sequence[Loss]) -> Output:
+    errors = (it for it in losses if it.output == head.name and it.measure in ERRORS)
+    worst = max(errors, key=lambda it: it.value)
+    return Output(name=head.name, is_classes=bool(head.logits), error=worst.value, channel=worst.channel)
 
 
 def spread(inputs: Mapping[str, Series], count: int) -> dict[str, Array]:

@@ -69,7 +69,8 @@ def read_fraction(value: float | str | None, flag: str) -> float | None:
         number = float(text.removesuffix("%"))
     except ValueError:
         number = -1
-    if not 0 <= number <= 100:
+    # An error may well be larger than a spread, and then its sign says that it is no slip.
+    if not 0 <= number <= (1e12 if flag == "--max-error" and text.endswith("%") else 100):
         raise InputError(
             f"{flag} cannot be {text!r}: give a percentage such as 5% or a fraction such as 0.05"
         )

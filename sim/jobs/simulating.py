@@ -12,6 +12,7 @@ from crumbc.sim.jobs.options import PathArgument, read_fraction, read_points
 from crumbc.sim.native import HostModel
 from crumbc.sim.quality import Judge, refuse_near_chance
 from crumbc.sim.report import Evaluation
+from crumbc.sim.report.verdict import verdict_on_simulation, with_verdict
 
 
 def simulate(
@@ -33,15 +34,15 @@ def simulate(
     }
     saved = load_saved(Path(folder))
     scale = saved.spec.with_options(input_scale=input_scale).input_scale
-    judge = Judge(saved.source, load_data(data, saved.source, scale))
+    judge = Judge(saved.source, load_data(data, saved.source, scale, saved.class_names))
     refuse_near_chance(judge, scale)
     if not same_bytes(
         saved.name, saved.integer, _sources(saved), checking_samples(saved.integer, judge.data)
     ):
         raise InputError(f"the C in {folder} does not compute the model that was compiled: compile it again")
-    result = evaluate(saved.name, saved.source, saved.integer, saved.spec, judge)
-    unmet = [_missed(result, flag, limit) for flag, limit in limits.items() if limit is not None]
-    return replace(result, class_names=saved.class_names, unmet=tuple(filter(None, unmet)))
+    scores = evaluate(saved.name, saved.source, saved.integer, saved.spec, judge)
+    verdict = verdict_on_simulation(scores, {flag: it for flag, it in limits.items() if it is not None})
+    return with_verdict(replace(scores.evaluation, class_names=saved.class_names), verdict)
 
 
 def run(
@@ -49,36 +50,10 @@ def run(
 ) -> dict[str, Array]:
     """The real outputs of a compiled folder's own C, by name, with a row for each sample."""
     saved = load_saved(Path(folder))
-    samples = load_data(data, saved.source, saved.spec.with_options(input_scale=input_scale).input_scale)
+    scale = saved.spec.with_options(input_scale=input_scale).input_scale
+    samples = load_data(data, saved.source, scale, saved.class_names)
     return HostModel(saved.name, saved.integer, _sources(saved)).predict(samples.inputs, "Running")
 
 
 def _sources(saved: Saved) -> dict[str, str]:
     return {PurePosixPath(path).name: text for path, text in saved.files.items()}
-
-
-def _missed(result: Evaluation, flag: str, limit: float) -> str | None:
-    """A limit that the data cannot test is bad input, so that it never passes by default."""
-    name, score, reference = (
-        ("accuracy", result.accuracy, result.float_accuracy)
-        if result.auc is None
-        else ("ROC AUC", result.auc, result.float_auc)
-    )
-    what, value = {
-        "--min-accuracy": (name, score),
-        "--min-agreement": ("agreement", result.agreement),
-        "--max-drop": (f"drop in {name}", None if score is None or reference is None else reference - score),
-        "--max-error": ("output error", result.output_error),
-    }[flag]
-    if value is None:
-        needs = (
-            "a classifier" if flag == "--min-agreement" else "labelled data for a classifier or autoencoder"
-        )
-        raise InputError(f"{flag} needs {needs}, and {result.data} gives no {what}. Use --max-error instead.")
-    excess = limit - value if flag.startswith("--min") else value - limit
-    unit = " points" if flag == "--max-drop" else "%"
-    return (
-        f"The {what} is {100 * value:.2f}{unit}, and {flag} is {100 * limit:g}{unit}."
-        if excess > 1e-9
-        else None
-    )

@@ -6,15 +6,15 @@ from math import prod
 
 import numpy as np
 
-from crumbc.compiler.data import Dataset, DataSource, load_data
+from crumbc.compiler.data import Dataset, load_data
 from crumbc.compiler.emit import Code, check_name
 from crumbc.compiler.errors import InputError
-from crumbc.compiler.numerics.series import batch_slices
+from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.parallel import Memo
 from crumbc.compiler.pipeline import prepare_checked
 from crumbc.compiler.quantize import Quantized
 from crumbc.compiler.spec import Rule, load_spec
-from crumbc.sim.fit import Fit, Limits, Search
+from crumbc.sim.fit import Limits, Search
 from crumbc.sim.images.front_end import FrontEnd
 from crumbc.sim.jobs.evaluation import evaluate, spread
 from crumbc.sim.jobs.options import Options, read_fraction, read_size
@@ -22,10 +22,12 @@ from crumbc.sim.measure import Measurement, measure
 from crumbc.sim.native import toolchain_for
 from crumbc.sim.native.values import stored_inputs
 from crumbc.sim.quality import Judge, refuse_near_chance
-from crumbc.sim.quality.judge import task_of
-from crumbc.sim.report import Evaluation, Report
+from crumbc.sim.quality.heads import Task, task_of
+from crumbc.sim.quality.overlap import count_shared
+from crumbc.sim.report import Report
 from crumbc.sim.report.assemble import assemble
 from crumbc.sim.report.source import identify
+from crumbc.sim.report.verdict import Scores
 from crumbc.targets import Target
 
 _BASELINE_BITS = 8
@@ -67,62 +69,78 @@ class Workbench:
         )
         self.graph, self._import_note = prepare_checked(model, self.spec)
         self.source = identify(model)
-        calib, test = self._judge(options.get("calib")), self._judge(options.get("test"))
-        self.judge = test or calib
-        self.on_calibration_data = calib is not None and (test is None or _same(test.data, calib.data))
-        self.class_count, self.class_names = self._classes(options.get("classes"), test, calib)
-        data = calib.data if calib else None
+        data = self._read_data(options)
         self._front = FrontEnd(self.graph, self.spec, data)
-        self._search = Search(self.graph, self.spec, data, self._front.degraded, self._front.deploy)
+        self._search = Search(
+            self.graph, self.spec, data, self._front.degraded, self._front.deploy, self._task
+        )
         plain = self.spec.model_copy(
             update={"defaults": Rule(), "kinds": {}, "layers": {}, "effort": "normal"}
         )
         self._plain_search = self._search if plain == self.spec else replace(self._search, spec=plain)
-        self._evaluations, self._costs = Memo[Evaluation](), Memo[Measurement]()
+        self._scores, self._costs, self._judges = Memo[Scores](), Memo[Measurement](), Memo[Judge]()
 
-    def _judge(self, source: DataSource | None) -> Judge | None:
-        if source is None:
-            return None
-        judge = Judge(self.graph, load_data(source, self.graph, self.spec.input_scale))
-        refuse_near_chance(judge, self.spec.input_scale)
-        return judge
-
-    def _classes(self, given: Sequence[str] | None, *judges: Judge | None) -> tuple[int, tuple[str, ...]]:
-        """The number of scores in a classifier's first output, or 0, and their names if known."""
+    def _read_data(self, options: Options) -> Dataset | None:
+        """Gives the calibration data. Test data may tell what the model is for, and steers nothing else."""
+        given = tuple(options.get("classes") or ())
         scores = prod(self.graph.shapes[next(iter(self.graph.outputs.values()))])
         if given and len(given) != max(scores, 2):
             raise InputError(f"--classes has {len(given)} names, and the model's output has {scores} values")
-        names = given or next((it.data.class_names for it in judges if it and it.data.class_names), ())
-        tasks = [task_of(self.graph), *(judge.task for judge in judges if judge)]
-        is_classifier = bool(given) or "classifier" in tasks
-        return (scores if is_classifier and scores > 1 else 0), tuple(names)
+        calib, test = (
+            None if source is None else load_data(source, self.graph, self.spec.input_scale, given)
+            for source in (options.get("calib"), options.get("test"))
+        )
+        sets = [data for data in (test, calib) if data]
+        self.class_names = given or next((data.class_names for data in sets if data.class_names), ())
+        tasks = [
+            task_of(self.graph, labels, bool(self.class_names))
+            for labels in (None, *(it.labels for it in sets))
+        ]
+        self._task: Task | None = "classifier" if "classifier" in tasks else None
+        self.class_count = scores if (given or self._task) and scores > 1 else 0
+
+        judges = [Judge(self.graph, data, self._task) for data in sets]
+        for judge in reversed(judges):
+            refuse_near_chance(judge, self.spec.input_scale)
+        self.judge = judges[0] if judges else None
+        self._has_test, self._overlap = test is not None, count_shared(test, calib) if test and calib else 0
+        self.on_calibration_data = calib is not None and (test is None or self._overlap == len(test))
+        return calib
 
     def build(self, target: Target, bits: float | None) -> Build:
         """It may be called from several threads, as may `baseline`."""
-        return self._build(self._search.best(target, self.limits, self.name, self.cc, bits), target)
+        return self._build(self._search, target, bits)
 
     def baseline(self, target: Target) -> Build:
         """With 8 bits in every layer, whatever the spec says."""
-        fit = self._plain_search.best(target, self.limits, self.name, self.cc, _BASELINE_BITS)
-        return self._build(fit, target)
+        return self._build(self._plain_search, target, _BASELINE_BITS)
 
-    def _build(self, fit: Fit, target: Target) -> Build:
-        quantized, code = self._front.deployed(fit.quantized), fit.code
+    def _build(self, search: Search, target: Target, bits: float | None) -> Build:
+        fit = search.best(target, self.limits, self.name, self.cc, bits)
+        quantized, code, left_out = (
+            self._front.deployed(fit.quantized),
+            fit.code,
+            search.left_out(fit.quantized),
+        )
         cost = self._costs.get((quantized, target.core, code.arena.size), lambda: self._measure(code, target))
-        evaluation = replace(
-            self._evaluations.get(quantized, lambda: self._evaluate(quantized)),
-            on_calibration_data=self.on_calibration_data,
-            class_names=self.class_names,
-            notes=(*filter(None, [self._import_note]), *fit.notes),
-            unmet=fit.unmet,
-        )
-        report = assemble(
-            evaluation, self.source, quantized, code, cost, target, *self.limits.budgets(target)
-        )
-        return Build(quantized, code, report)
+        scores = self._scores.get(quantized, lambda: self._evaluate(quantized, left_out))
+        fit = replace(fit, quantized=quantized, notes=(*filter(None, [self._import_note]), *fit.notes))
+        return Build(quantized, code, assemble(scores, self.source, fit, cost, target, self.limits))
 
-    def _evaluate(self, quantized: Quantized) -> Evaluation:
-        return evaluate(self.name, quantized.source, quantized.integer, quantized.spec, self.judge)
+    def _evaluate(self, quantized: Quantized, left_out: Array) -> Scores:
+        judge = self.judge
+        if judge and not self._has_test and len(left_out):
+            rest = replace(judge, data=judge.data.take(np.setdiff1d(np.arange(len(judge.data)), left_out)))
+            judge = self._judges.get(left_out.tobytes(), lambda: rest)
+        scores = evaluate(self.name, quantized.source, quantized.integer, quantized.spec, judge)
+        evaluation = replace(
+            scores.evaluation,
+            on_calibration_data=self.on_calibration_data,
+            overlap=self._overlap,
+            class_names=self.class_names,
+        )
+        absent = judge.absent_classes if judge and self.on_calibration_data else {}
+        return replace(scores, evaluation=evaluation, absent=absent)
 
     def _measure(self, code: Code, target: Target) -> Measurement:
         macs = 1 + sum(map(self.graph.macs, self.graph.nodes))
@@ -130,11 +148,3 @@ class Workbench:
         samples = spread(self.judge.data.inputs, count) if self.judge else None
         stored = stored_inputs(code.program.graph, samples) if samples else None
         return measure(code, target.core, stored, self.cc, worst_case=True)
-
-
-def _same(first: Dataset, second: Dataset) -> bool:
-    return len(first) == len(second) and all(
-        np.array_equal(values[part], second.inputs[name][part])
-        for name, values in first.inputs.items()
-        for part in batch_slices(values)
-    )

@@ -1,20 +1,15 @@
 """Runs an integer graph on much data, through the C kernels that are fastest on this computer."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import lru_cache
-from math import prod
 
-from crumbc.compiler.graph import FloatGraph, IntGraph, evaluate, evaluate_integer
+from crumbc.compiler.graph import IntGraph
 from crumbc.compiler.numerics.arrays import Array
-from crumbc.compiler.numerics.series import Series, count_of
+from crumbc.compiler.numerics.series import Series
 from crumbc.compiler.pipeline import generate
 from crumbc.sim.native import HostModel
-from crumbc.sim.native.values import stored_inputs
-from crumbc.sim.quality.metrics import relative_error
 from crumbc.targets import cores
-
-# For the layers' errors, which need every tensor at once.
-_MOST_SAMPLES, _MOST_VALUES, _MOST_MACS = 256, 20_000_000, 4_000_000_000
 
 
 @lru_cache(maxsize=2)
@@ -29,18 +24,16 @@ def simulate_graph(
     return fastest_host_model(graph).predict(inputs, label)
 
 
-def layer_errors(source: FloatGraph, graph: IntGraph, inputs: Mapping[str, Series]) -> dict[str, float]:
-    """The relative error of each layer's output, which includes what the layers before it passed on."""
-    names = [node.name for node in graph.nodes if source.shapes.get(node.name) == graph.shapes[node.name]]
-    if not names:
-        return {}
-    values, macs = sum(prod(graph.shapes[name]) for name in names), 1 + sum(map(graph.macs, graph.nodes))
-    count = max(1, min(_MOST_SAMPLES, _MOST_VALUES // values, _MOST_MACS // macs))
-    step = 1 if graph.states else max(1, count_of(inputs) // count)
-    some = {name: x[: step * count : step] for name, x in inputs.items()}
-    # The oracle gives the bytes that the C would, and spares a build in which every tensor is an output.
-    found = evaluate_integer(graph, stored_inputs(graph, some), names)
-    return {
-        name: relative_error(graph.encodings[name].decode(found[name]), wanted)
-        for name, wanted in evaluate(source, some, names).items()
+def simulate_with_taps(
+    graph: IntGraph, inputs: Mapping[str, Series], tensors: Iterable[str], label: str | None = None
+) -> tuple[dict[str, Array], dict[str, Array]]:
+    """The real outputs, and the real values of these inner tensors."""
+    ports = {tensor: name for name, tensor in graph.outputs.items()}
+    taps = {tensor: ports.get(tensor, f"tap of {tensor}") for tensor in tensors}
+    outputs = graph.outputs | {name: tensor for tensor, name in taps.items()}
+    found = simulate_graph(
+        graph if outputs == graph.outputs else replace(graph, outputs=outputs), inputs, label
+    )
+    return {name: found[name] for name in graph.outputs}, {
+        tensor: found[name] for tensor, name in taps.items()
     }

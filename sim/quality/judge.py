@@ -3,20 +3,21 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import prod
-from typing import Literal
 
 import numpy as np
 
 from crumbc.compiler.data import Dataset
 from crumbc.compiler.errors import InputError
-from crumbc.compiler.graph import FloatGraph, predict
+from crumbc.compiler.graph import FloatGraph, IntGraph, evaluate
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.numerics.series import batch_slices, extremes
-from crumbc.compiler.ops import Reshape
 from crumbc.sim.quality import metrics
+from crumbc.sim.quality.bulk import simulate_with_taps
+from crumbc.sim.quality.channel_errors import Channels
+from crumbc.sim.quality.events import Detections
+from crumbc.sim.quality.heads import Task, has_bottleneck, heads_of, task_of
+from crumbc.sim.quality.losses import DEFAULT_LIMITS, ERRORS, Gauge, Loss
 
-Task = Literal["classifier", "autoencoder", "other"]
 Outputs = Mapping[str, Array]
 
 _MOST_CLASSES_IN_CONFUSION = 100
@@ -29,8 +30,10 @@ class Quality:
 
     task: Task
     samples: int
-    output_error: float
-    """Relative RMS error against the float model, of the output where that is largest."""
+    losses: tuple[Loss, ...]
+    """Of every output, by each measure that suits it."""
+    detections: dict[str, Detections]
+    """By output."""
     agreement: float | None = None
     """How often the top class is the float model's."""
     accuracy: float | None = None
@@ -43,48 +46,118 @@ class Quality:
     """At 95%, on the accuracy or AUC less the float model's."""
     confusion: list[list[int]] | None = None
     """Counts, by label and then by prediction."""
+    rmse: float | None = None
+    """Against the data's targets, in their units."""
+    float_rmse: float | None = None
+
+    @property
+    def output_error(self) -> float:
+        """The RMS error of the worst channel of any output, over that channel's spread."""
+        return max(loss.value for loss in self.losses if loss.measure in ERRORS)
 
 
 @dataclass(frozen=True, eq=False)
 class Judge:
-    """Runs the float model once, and then scores any number of rivals. Classes come from the first output."""
+    """Runs the float model once, and then scores any number of rivals. Labels are the first output's."""
 
     graph: FloatGraph
     data: Dataset
-
-    @cached_property
-    def reference(self) -> dict[str, Array]:
-        return predict(self.graph, self.data.inputs)
+    known_task: Task | None = None
+    """What other data has shown the model to be."""
 
     @cached_property
     def task(self) -> Task:
-        return task_of(self.graph, self.data.labels)
+        return self.known_task or task_of(self.graph, self.data.labels, bool(self.data.class_names))
 
-    def assess(self, outputs: Outputs) -> Quality:
-        """`outputs` are real values, by the names that callers see."""
-        error = max(metrics.relative_error(outputs[name], values) for name, values in self.reference.items())
-        quality = Quality(self.task, len(self.data), error)
+    @cached_property
+    def reference(self) -> dict[str, Array]:
+        return {gauge.head.name: gauge.tensors[gauge.head.tensor] for gauge in self.gauges}
+
+    @cached_property
+    def gauges(self) -> list[Gauge]:
+        first, *others = heads = heads_of(self.graph, self.task)
+        wanted = {name for it in heads for name in (it.tensor, it.logits, *it.event_logits) if name}
+        with np.errstate(all="ignore"):
+            tensors = evaluate(self.graph, self.data.inputs, sorted(wanted))
+        for values in tensors.values():
+            np.nan_to_num(values, copy=False, posinf=0, neginf=0)
+        gauge = Gauge(first, tensors, self.data.labels)
+        if self.task == "autoencoder" and has_bottleneck(self.graph):
+            gauge = replace(gauge, reconstructs=self._reconstruction_errors(gauge.channels))
+        return [gauge, *(Gauge(head, tensors) for head in others)]
+
+    def _reconstruction_errors(self, outputs: Channels) -> Array | None:
+        """None unless the output does resemble the input, since their sizes may agree by chance."""
+        series = next(iter(self.data.inputs.values()))
+
+        def inputs(part: slice) -> Array:
+            return series[part].reshape(part.stop - part.start, -1).astype(np.float64)
+
+        errors = outputs.means(lambda part: np.square(inputs(part) - outputs.reference[part]))
+        mean = outputs.means(inputs)[outputs.numbers]
+        variances = outputs.means(lambda part: np.square(inputs(part) - mean))
+        return errors if np.mean(errors < variances) > 0.5 else None
+
+    @property
+    def absent_classes(self) -> dict[str, tuple[int, ...]]:
+        """By output, the classes that the data lacks, if that is more than chance."""
+        rankings = {gauge.head.name: gauge.ranking for gauge in self.gauges}
+        return {name: it.absent for name, it in rankings.items() if it and it.absent_share}
+
+    def score(self, integer: IntGraph, label: str | None = None) -> Quality:
+        """Of a compiled model. With a label, progress is reported."""
+        logits = [name for gauge in self.gauges for name in gauge.event_logits]
+        return self.assess(*simulate_with_taps(integer, self.data.inputs, logits, label))
+
+    def promise(self, integer: IntGraph, held_out: Array) -> tuple[Loss, ...]:
+        """The most that it loses, from the samples at these places, which it was not fitted to."""
+        logits = [name for it in self.gauges for name in (it.head.logits, *it.event_logits) if name]
+        if self.graph.states:  # what came before a sample is part of its input
+            whole = simulate_with_taps(integer, self.data.inputs, logits)
+            outputs, inner = ({name: x[held_out] for name, x in it.items()} for it in whole)
+        else:
+            outputs, inner = simulate_with_taps(integer, self.data.take(held_out).inputs, logits)
+        return tuple(loss for it in self.gauges for loss in it.losses(outputs[it.head.name], inner, held_out))
+
+    def assess(self, outputs: Outputs, inner: Outputs | None = None) -> Quality:
+        """`outputs` are real values, by the names that callers see. `inner` has logits, by tensor."""
+        losses = [loss for it in self.gauges for loss in it.losses(outputs[it.head.name], inner or {})]
+        counts = {it.head.name: it.detections(outputs[it.head.name]) for it in self.gauges}
+        quality = Quality(self.task, len(self.data), tuple(losses), {k: v for k, v in counts.items() if v})
         if self.task == "classifier":
-            return self._as_classifier(quality, outputs)
+            return self._with_drop(self._as_classifier(quality, outputs))
         if self.task == "autoencoder" and self._anomalous is not None:
             scores, reference = self._anomaly_scores(outputs), self._anomaly_scores(self.reference)
-            return replace(
+            quality = replace(
                 quality,
                 auc=metrics.roc_auc(scores, self._anomalous),
                 float_auc=metrics.roc_auc(reference, self._anomalous),
                 clips=None if self.data.groups is None else len(scores),
                 interval=metrics.auc_interval(scores, reference, self._anomalous),
             )
+            return self._with_drop(quality)
+        if (targets := self.data.targets) is not None:
+            ours, theirs = (metrics.rmse(self._first(it), targets) for it in (outputs, self.reference))
+            return replace(quality, rmse=ours, float_rmse=theirs)
         return quality
 
+    def _with_drop(self, quality: Quality) -> Quality:
+        """Labels give the first output's drop itself, in place of an estimate."""
+        if quality.interval is None:
+            return quality
+        name, is_auc = self.gauges[0].head.name, quality.auc is not None
+        ours, theirs = (
+            (quality.auc, quality.float_auc) if is_auc else (quality.accuracy, quality.float_accuracy)
+        )
+        assert ours is not None and theirs is not None
+        drop = Loss(
+            name, "drop", theirs - ours, -quality.interval[1], None if is_auc else DEFAULT_LIMITS["drop"]
+        )
+        others = (it for it in quality.losses if (it.output, it.measure) != (name, "drop"))
+        return replace(quality, losses=(drop, *others))
+
     def classes(self, outputs: Outputs) -> Array:
-        scores, reference = self._first(outputs), self._first(self.reference)
-        if scores.shape[1] > 1:
-            return np.asarray(scores.argmax(1))
-        if _last_kind(self.graph) == "argmax":
-            return np.rint(scores[:, 0]).astype(np.int64)
-        is_probability = reference.min() >= 0 and reference.max() <= 1
-        return (scores[:, 0] > (0.5 if is_probability else 0)).astype(np.int64)
+        return self.gauges[0].answers(self._first(outputs))
 
     def _first(self, outputs: Outputs) -> Array:
         return outputs[next(iter(self.graph.outputs))].reshape(len(self.data), -1)
@@ -126,23 +199,6 @@ class Judge:
         return anomalous if 2 <= anomalous.sum() <= len(anomalous) - 2 else None
 
 
-def task_of(graph: FloatGraph, labels: Array | None = None) -> Task:
-    shape, kind = graph.shapes[next(iter(graph.outputs.values()))], _last_kind(graph)
-    size, highest = prod(shape), None if labels is None else int(labels.max())
-    is_vector = size == max(shape, default=1)
-    if is_vector and (kind == "softmax" or (kind == "argmax" and size == 1)):
-        return "classifier"
-    # A few inputs and as many classes are a coincidence, which the labels give away.
-    if size == prod(next(iter(graph.inputs.values()))) > 2 and (size > 32 or (highest or 0) <= 1):
-        return "autoencoder"
-    return "classifier" if is_vector and highest is not None and highest < max(size, 2) else "other"
-
-
-def _last_kind(graph: FloatGraph) -> str | None:
-    node = graph.writers.get(graph.origin(next(iter(graph.outputs.values())), Reshape))
-    return node.op.kind if node else None
-
-
 def refuse_near_chance(judge: Judge, input_scale: float) -> None:
     """Raises InputError if the float model itself cannot tell the data's labels apart."""
     data = judge.data
@@ -150,7 +206,7 @@ def refuse_near_chance(judge: Judge, input_scale: float) -> None:
         return
     if len(data) > _SAMPLES_TO_SCREEN and judge.task == "classifier" and not judge.graph.states:
         some = np.random.default_rng(0).choice(len(data), _SAMPLES_TO_SCREEN, replace=False)
-        if _near_chance(Judge(judge.graph, data.take(some))) is None:
+        if _near_chance(replace(judge, data=data.take(some))) is None:
             return
     if (finding := _near_chance(judge)) is None:
         return

@@ -8,6 +8,7 @@ from crumbc.compiler.numerics.series import batch_slices
 Interval = tuple[float, float]
 
 _Z_95 = 1.959964
+Z_ONE_SIDED = 1.644854
 
 
 def relative_error(values: Array, reference: Array) -> float:
@@ -19,12 +20,26 @@ def relative_error(values: Array, reference: Array) -> float:
     return float(np.sqrt(error / size)) if size else float(error > 0)
 
 
+def rmse(values: Array, targets: Array) -> float:
+    squares = sum(
+        np.square(values[part] - targets[part], dtype=np.float64).sum() for part in batch_slices(values)
+    )
+    return float(np.sqrt(squares / values.size))
+
+
 def accuracy_interval(right: Array, reference_right: Array) -> Interval:
     """Agresti and Min's interval for matched pairs, which stays sound when few samples change."""
     gained, lost = np.sum(right & ~reference_right) + 0.5, np.sum(~right & reference_right) + 0.5
     count = len(right) + 2
     half = _Z_95 * np.sqrt(gained + lost - (gained - lost) ** 2 / count) / count
     return _around((gained - lost) / count, half)
+
+
+def least_share(count: int, total: int) -> float:
+    """Wilson's lower 95% bound on a proportion."""
+    share, pull = min(count / total, 1), Z_ONE_SIDED**2 / total
+    half = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    return float(max(share + pull / 2 - half, 0) / (1 + pull))
 
 
 def roc_auc(scores: Array, positive: Array) -> float:

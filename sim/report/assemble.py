@@ -5,50 +5,55 @@ from dataclasses import replace
 from itertools import zip_longest
 
 from crumbc.compiler.emit import Code
-from crumbc.compiler.quantize import Quantized
 from crumbc.compiler.quantize.sharing import count_weights
+from crumbc.sim.fit import Fit, Limits
 from crumbc.sim.measure import Measurement
+from crumbc.sim.quality.losses import ERRORS, Measure
 from crumbc.sim.report.results import Evaluation, Layer, Report
 from crumbc.sim.report.source import Source
+from crumbc.sim.report.verdict import Room, Scores, verdict_on_build, with_verdict
 from crumbc.targets import Target
 
 
 def assemble(
-    evaluation: Evaluation,
-    source: Source,
-    quantized: Quantized,
-    code: Code,
-    cost: Measurement,
-    target: Target,
-    flash_limit: int | None,
-    ram_limit: int | None,
+    scores: Scores, source: Source, fit: Fit, cost: Measurement, target: Target, limits: Limits
 ) -> Report:
-    layers = _with_costs(evaluation.layers, code, cost)
+    evaluation, quantized, (flash_limit, ram_limit) = scores.evaluation, fit.quantized, limits.budgets(target)
+    layers = _with_costs(evaluation.layers, fit.code, cost)
     flash_reserve = target.reserved_flash if flash_limit == target.flash_budget else 0
     ram_reserve = target.reserved_ram if ram_limit == target.ram_budget else 0
-    overruns = [
+    overruns = (
         *_overrun("flash", cost.least_flash_bytes, cost.flash_bytes is not None, flash_limit, flash_reserve),
         *_overrun("RAM", cost.ram_bytes, cost.stack_bytes is not None, ram_limit, ram_reserve),
-    ]
-    is_settled = (flash_limit or ram_limit) and cost.flash_bytes is not None and cost.stack_bytes is not None
-    notes = (*evaluation.notes, *_data_notes(evaluation), *_target_notes(cost, target))
+    )
+    is_measured = cost.flash_bytes is not None and cost.stack_bytes is not None
+    room = Room(target.name, overruns, bool(flash_limit or ram_limit), is_measured)
+    verdict = verdict_on_build(scores, room, limits, fit.promise, fit.with_defaults)
+    judged = with_verdict(evaluation, verdict)
+    notes = (*fit.notes, *judged.notes, *_data_notes(evaluation), *_target_notes(cost, target))
+
+    def bound(*measures: Measure) -> float | None:
+        losses = fit.promise.losses if fit.promise and fit.promise.held_out else ()
+        return max((loss.bound for loss in losses if loss.measure in measures), default=None)
 
     def milliseconds(cycles: int | None) -> float | None:
         return cycles / target.mhz / 1000 if cycles is not None and target.mhz else None
 
     return Report(
-        **vars(replace(evaluation, layers=layers, unmet=(*overruns, *evaluation.unmet), notes=notes)),
+        **vars(replace(judged, layers=layers, notes=notes)),
         model=source.name,
         model_sha256=source.sha256,
         model_bytes=source.bytes,
         weights=count_weights(quantized.source),
         macs=sum(layer.macs for layer in layers),
         bits_per_weight=quantized.bits_per_weight,
+        drop_bound=bound("drop"),
+        error_bound=bound(*ERRORS),
         target=target.name,
         core=target.core.name,
         mhz=target.mhz,
         compiler=cost.compiler,
-        fits=False if overruns else True if is_settled else None,
+        fits=verdict.fits,
         flash_bytes=cost.flash_bytes,
         flash_limit=flash_limit,
         table_bytes=cost.table_bytes,
@@ -104,6 +109,11 @@ def _data_notes(evaluation: Evaluation) -> list[str]:
     if evaluation.on_calibration_data:
         return [
             "The scores are from the calibration data, and so flatter the model. Give --test for true ones."
+        ]
+    if evaluation.overlap:
+        return [
+            f"{evaluation.overlap:,} of the {evaluation.samples:,} test samples are in the calibration "
+            "data too, which flatters the scores. Remove them from one of the two."
         ]
     return []
 

@@ -1,11 +1,13 @@
 """Figures in words, the same for the terminal, the web page and the header."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
-from crumbc.sim.report.results import Comparison, Evaluation, Report
+from crumbc.sim.report.results import Comparison, Evaluation, Output, Report
 from crumbc.targets import format_size
 
 BLANK = "-"
+_MOST_OUTPUTS = 4
 
 
 def size(count: int | None) -> str:
@@ -34,14 +36,6 @@ def duration(ms: float | None) -> str:
 
 def shape(sizes: tuple[int, ...]) -> str:
     return "x".join(map(str, sizes)) or "1"
-
-
-def verdict(report: Report) -> str:
-    if report.fits is not None:
-        return f"{report.name} {'fits' if report.fits else 'does not fit'} {report.target}"
-    if report.flash_limit is None and report.ram_limit is None:
-        return f"{report.name} for {report.target}"
-    return f"{report.name} may fit {report.target}"
 
 
 def short_flash(report: Report) -> str:
@@ -112,11 +106,15 @@ def interval(result: Evaluation) -> str:
     )
 
 
+def _samples(result: Evaluation) -> str:
+    return f"{result.samples:,} {'calibration ' if result.on_calibration_data else ''}samples"
+
+
 def score_detail(result: Evaluation) -> str:
     """What follows the value of `score`."""
     if not result.samples:
         return "unmeasured: there was no data"
-    samples = f"{result.samples:,} {'calibration ' if result.on_calibration_data else ''}samples"
+    samples = _samples(result)
     if result.float_accuracy is not None:
         difference = f"difference {interval(result)} points (95% interval)"
         return f"on {samples}; float {result.float_accuracy:.1%}; {difference}"
@@ -131,23 +129,40 @@ def quality_lines(result: Evaluation) -> dict[str, str]:
     lines = {name: f"{value} {score_detail(result)}".removeprefix(f"{BLANK} ")}
     if name == "accuracy" and result.samples:
         lines["agreement"] = f"{percent(result.agreement)} of top classes are the float model's"
-    elif name == "ROC AUC":
-        lines["output error"] = f"{percent(result.output_error)} against the float model"
     elif name == "agreement":
         lines["accuracy"] = "unmeasured: the data has no labels"
+    if values := [it for it in result.outputs if not it.is_classes]:
+        on = f", on {_samples(result)}" if name == "output error" else ""
+        lines["output error"] = _output_errors(values, len(result.outputs) > 1) + on
+    if result.detections or result.detections_added:
+        kept = f"keeps {result.detections_kept:,} of the float model's {result.detections:,}"
+        lines["detections"] = f"{kept}, and adds {result.detections_added:,}"
+    if result.rmse is not None:
+        lines["RMSE"] = f"{result.rmse:.4g} against the targets; float {result.float_rmse:.4g}"
     return lines
+
+
+def _output_errors(outputs: Sequence[Output], with_names: bool) -> str:
+    def place(it: Output) -> str:
+        parts = [it.name] * with_names + [f"channel {it.channel}"] * (it.channel is not None)
+        return f" in {', '.join(parts)}" if parts else ""
+
+    worst, *others = sorted(outputs, key=lambda it: -it.error)[:_MOST_OUTPUTS]
+    first = f"{percent(worst.error)} of the spread{place(worst)}"
+    return "; ".join([first, *(percent(it.error) + place(it) for it in others)])
 
 
 def comparison_verdict(comparison: Comparison) -> str:
     model, count = comparison.builds[0].model, len(comparison.baselines)
     targets = f"{count} target{'s' if count > 1 else ''}"
+    failing = sum(build.quality in ("missed", "collapsed") for build in comparison.builds)
+    quality = f"; {failing} of {len(comparison.builds)} builds fail on quality" if failing else ""
     if not all(build.flash_limit or build.ram_limit for build in comparison.builds):
-        return f"{model} on {targets}"
+        return f"{model} on {targets}{quality}"
     fitting = {build.target for build in comparison.builds if build.fits}
     unsettled = {build.target for build in comparison.builds if build.fits is None} - fitting
-    return f"{model} fits {len(fitting)} of {targets}" + (
-        f", and may fit {len(unsettled)}" if unsettled else ""
-    )
+    maybe = f", and may fit {len(unsettled)}" if unsettled else ""
+    return f"{model} fits {len(fitting)} of {targets}{maybe}{quality}"
 
 
 def comparison_remarks(comparison: Comparison) -> list[str]:

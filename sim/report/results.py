@@ -1,7 +1,7 @@
 """The jobs' results. Their fields are the keys of the JSON, and docs/python-api.md describes each."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 from crumbc.compiler.numerics.window import Shape
 from crumbc.compiler.version import __version__
@@ -33,6 +33,16 @@ class Layer:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Output:
+    name: str
+    is_classes: bool
+    error: float
+    """The RMS error of its worst channel, over that channel's spread."""
+    channel: int | None
+    """Which that is, where there are several."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Inspection(Result):
     model: str
     model_bytes: int | None
@@ -51,11 +61,16 @@ class Evaluation(Result):
     """How good a compiled model is. Scores are fractions, and None where they could not be measured."""
 
     name: str
+    verdict: str = ""
+    """The first line."""
+    quality: str = "unmeasured"
     unmet: tuple[str, ...] = ()
     """A sentence for each limit that was missed."""
     notes: tuple[str, ...] = ()
     data: str | None = None
     on_calibration_data: bool = False
+    overlap: int = 0
+    """The test samples that are in the calibration data too."""
     task: str | None = None
     samples: int = 0
     accuracy: float | None = None
@@ -66,6 +81,16 @@ class Evaluation(Result):
     interval: tuple[float, float] | None = None
     agreement: float | None = None
     output_error: float | None = None
+    outputs: tuple[Output, ...] = ()
+    detections: int | None = None
+    """The float model's."""
+    detections_kept: int | None = None
+    detections_added: int | None = None
+    rmse: float | None = None
+    """Against the data's targets, in their units."""
+    float_rmse: float | None = None
+    saturation: dict[str, float] = field(default_factory=dict)
+    """By tensor, the share of its values that run past its range, where that matters."""
     class_names: tuple[str, ...] = ()
     confusion: list[list[int]] | None = None
     layers: tuple[Layer, ...] = ()
@@ -85,6 +110,9 @@ class Report(Evaluation):
     weights: int
     macs: int
     bits_per_weight: float
+    drop_bound: float | None
+    """The most accuracy that the held-out samples say is lost."""
+    error_bound: float | None
     target: str
     core: str
     mhz: float | None

@@ -78,6 +78,7 @@ def comparison_table(comparison: Comparison) -> Table:
     columns = {
         "target": [build.target for build in builds],
         "fits": [{True: "yes", False: "no", None: phrases.BLANK}[build.fits] for build in builds],
+        "quality": [phrases.BLANK if build.quality == "unmeasured" else build.quality for build in builds],
         "bits": [f"{build.bits_per_weight:.2f}" for build in builds],
         "flash": list(map(phrases.short_flash, builds)),
         "RAM": list(map(phrases.short_ram, builds)),
@@ -115,7 +116,7 @@ def comparison_markdown(comparison: Comparison) -> str:
 _CSV_FIELDS = (
     *("target", "core", "fits", "bits_per_weight", "flash_bytes", "flash_limit", "ram_bytes", "ram_limit"),
     *("cycles", "worst_cycles", "instructions", "latency_ms", "samples", "accuracy", "float_accuracy"),
-    *("auc", "float_auc", "agreement", "output_error", "model_bytes"),
+    *("auc", "float_auc", "agreement", "output_error", "model_bytes", "quality"),
 )
 
 

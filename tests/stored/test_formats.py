@@ -11,9 +11,11 @@ import numpy as np
 import pytest
 
 from crumbc import sim
+from crumbc.compiler.data import load_data
 from crumbc.compiler.errors import InputError
+from crumbc.compiler.graph import predict
 from crumbc.compiler.spec import load_spec
-from crumbc.sim.folder import check_folder
+from crumbc.sim.folder import check_folder, load_saved
 from crumbc.sim.stream import Decoder
 from crumbc.targets import load_target
 
@@ -28,9 +30,13 @@ def test_a_compiled_folder(stored):
     with np.load(stored / "samples.npz") as samples:
         for name, values in sim.run(stored / "out", samples["x"]).items():
             np.testing.assert_array_equal(values, samples[name])
-        assert sim.simulate(stored / "out", samples["x"]).output_error == pytest.approx(
-            samples["error"], 1e-3
-        )
+        assert sim.simulate(stored / "out", samples["x"]).ok
+        source = load_saved(stored / "out").source
+        errors = [
+            np.linalg.norm(samples[name] - wanted) / np.linalg.norm(wanted)
+            for name, wanted in predict(source, load_data(samples["x"], source, 1).inputs).items()
+        ]
+        assert max(errors) == pytest.approx(float(samples["error"]), 1e-3)
     check_folder(stored / "out", "compile", ["model.c"])
     with pytest.raises(InputError, match="holds the C of"):
         check_folder(stored / "out", "compile", name="second")

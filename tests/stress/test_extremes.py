@@ -183,4 +183,4 @@ def test_a_mask_before_a_softmax_does_not_stretch_its_range(step, masked, tmp_pa
 def test_a_model_without_weights_can_miss_a_limit(tmp_path):
     model = write_onnx(tmp_path / "m.onnx", "(float[1, 32] x) => (float[1, 32] y) { y = Tanh(x) }")
     [unmet] = sim.compile(model, tmp_path / "out", calib=noise(256, 32), max_error=1e-6).unmet
-    assert "comes from 8-bit activations" in unmet
+    assert "(8-bit activations" in unmet or "(16-bit activations" in unmet

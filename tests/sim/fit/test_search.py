@@ -25,26 +25,25 @@ def search():
     )
 
 
+def bound(fit, measure="drop"):
+    [loss] = (it for it in fit.promise.losses if it.measure == measure)
+    return loss.bound
+
+
 def test_a_looser_limit_gives_a_smaller_model(search):
-    tight, loose = (search.best(HOST, Limits(max_drop=points)) for points in (0.1, 3))
+    tight, loose = (search.best(HOST, Limits(max_drop=points)) for points in (1, 10))
     assert loose.quantized.bits_per_weight < tight.quantized.bits_per_weight
-    assert tight.loss.drop <= 0.1 < loose.loss.drop <= 3
-    assert tight.unmet == loose.unmet == ()
+    assert bound(tight) < 0.02 < bound(loose) <= 0.1
 
 
-def test_a_stated_limit_that_is_missed_names_the_layers(search):
-    (message,) = search.best(HOST, Limits(max_drop=0.01), bits=2).unmet
-    assert "wide (2 bits" in message
-
-
-def test_a_budget_outranks_the_default_limit_but_not_a_stated_one(search):
-    free = search.best(CORE, Limits(max_drop=0.1))
+def test_a_budget_sets_the_width_and_outranks_the_default_limit(search):
+    free = search.best(CORE, Limits())
     flash = measure(free.code, CORE.core).flash_bytes - 1500
-    fitted = search.best(CORE, Limits(max_drop=0.1, flash=flash))
+    fitted = search.best(CORE, Limits(flash=flash))
     assert measure(fitted.code, CORE.core).flash_bytes <= flash
-    assert fitted.unmet
+    assert free.with_defaults and not fitted.with_defaults
     squeezed = search.best(CORE, Limits(flash=1000))
-    assert (squeezed.quantized.bits_per_weight, squeezed.unmet) == (2, ())
+    assert squeezed.quantized.bits_per_weight == 2
     assert "In the smallest build, weights take" in " ".join(squeezed.notes)
 
 
@@ -62,7 +61,7 @@ def test_other_models_are_held_to_their_output_error():
     net.conv(4, dense=True)
     search = Search(net.graph(), load_spec(), net.data(300))
     fit = search.best(HOST, Limits(max_error=0.15))
-    assert fit.loss.error <= 0.15
+    assert bound(fit, "error") <= 0.15
     assert fit.quantized.bits_per_weight < 8
     with pytest.raises(InputError, match="Use --max-error"):
         search.best(HOST, Limits(max_drop=1))
