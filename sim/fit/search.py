@@ -89,7 +89,7 @@ class Search:
         # Distillation only adds accuracy, so it can wait for the width that is chosen.
         plain, budgets, notes = spec.with_options(effort="normal"), limits.budgets(target), list[str]()
         chosen, wanted = self._least_precision(plain, limits, is_open)
-        ceiling = wanted
+        ceiling, with_defaults = wanted, is_open
         if is_open and wanted is not None:
             ceiling = self._within_budgets(chosen, wanted, budgets, build)
             if chosen != plain and _is_over(build(self._quantize(chosen, ceiling))[1], budgets):
@@ -97,7 +97,7 @@ class Search:
                 notes.append("Finer activations would be more accurate, but would not fit.")
             if ceiling < wanted:
                 notes.append(f"Flash or RAM, and not accuracy, set the width: {wanted:g} bits would not fit.")
-        with_defaults = is_open and not notes
+            with_defaults = not notes  # each says that a budget has had the last word
         quantized = self._quantize(chosen.with_options(effort=spec.effort), ceiling)
         code, size = build(quantized)
 
@@ -151,7 +151,7 @@ class Search:
     @property
     def _task(self) -> Task:
         labels, names = (self.data.labels, self.data.class_names) if self.data else (None, None)
-        return self.known_task or task_of(self.graph, labels, bool(names))
+        return self.known_task or task_of(self.graph, labels, names)
 
     def _check(self, spec: Spec, limits: Limits) -> None:
         if spec.effort == "max":

@@ -93,8 +93,7 @@ class Workbench:
         sets = [data for data in (test, calib) if data]
         self.class_names = given or next((data.class_names for data in sets if data.class_names), ())
         tasks = [
-            task_of(self.graph, labels, bool(self.class_names))
-            for labels in (None, *(it.labels for it in sets))
+            task_of(self.graph, labels, self.class_names) for labels in (None, *(it.labels for it in sets))
         ]
         self._task: Task | None = "classifier" if "classifier" in tasks else None
         self.class_count = scores if (given or self._task) and scores > 1 else 0

@@ -18,6 +18,7 @@ _FEWEST_VALUES = 16  # fewer say too little of a channel's spread
 _CONSTANT = 1e-5  # a spread of this share of the mean is little more than float32's own rounding
 _NEGLIGIBLE = 1e-6  # of the other channels' spread
 _STUCK = 0.95  # the share of its values that a dead channel has at an end of its activation function
+_QUIET = 0.1  # of the usual spread
 _RARE = 0.05  # the mean probability of a rare event
 _PROBABILITY_SPREAD = 0.2  # stands in for a rare event's, whose logit is judged as well
 
@@ -90,11 +91,17 @@ def output_spread(head: Head, channels: Channels) -> Array:
     for part in head.parts:
         low[part.places], high[part.places] = _flat_ends(part.node.op)
     values = channels.reference
-    stuck = np.maximum(
-        *(channels.means(it) for it in (lambda p: values[p] <= low, lambda p: values[p] >= high))
+    at_low, at_high = (
+        channels.means(lambda it: values[it] <= low),
+        channels.means(lambda it: values[it] >= high),
     )
     is_rare = rare_events(head, channels)
-    spread = channels.spread((stuck >= _STUCK) | is_rare)
+    spread = channels.spread((np.maximum(at_low, at_high) >= _STUCK) | is_rare)
+    # A bounded function gives its channels a common measure, by which the quietest need not be resolved.
+    span = channel_means((high - low)[None], head.channels)
+    if (bounded := np.isfinite(span) & (span > 0) & ~is_rare).any():
+        usual = np.median(spread[bounded] / span[bounded])
+        spread[bounded] = np.maximum(spread[bounded], _QUIET * usual * span[bounded])
     return np.where(is_rare, np.maximum(channels.deviation, _PROBABILITY_SPREAD), spread)
 
 

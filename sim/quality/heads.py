@@ -1,6 +1,6 @@
 """What each output of a model is: class scores, probabilities of events, or plain values."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import Literal
@@ -58,13 +58,14 @@ class Head:
         return bool(self.parts) and all(isinstance(part.node.op, ArgMax) for part in self.parts)
 
 
-def task_of(graph: FloatGraph, labels: Array | None = None, has_class_names: bool = False) -> Task:
+def task_of(graph: FloatGraph, labels: Array | None = None, class_names: Sequence[str] | None = None) -> Task:
     """What the first output is for."""
     tensor = next(iter(graph.outputs.values()))
     size, highest = prod(graph.shapes[tensor]), None if labels is None else int(labels.max())
     is_vector = _is_vector(graph, tensor)
     has_many_answers = size > 1 and _is_sigmoid(_last_layer(graph, tensor))
-    if _ranks_classes(graph, tensor) or (is_vector and has_class_names and not has_many_answers):
+    is_named = is_vector and len(class_names or ()) == max(size, 2) and not has_many_answers
+    if _ranks_classes(graph, tensor) or is_named:
         return "classifier"
     # A few inputs and as many classes are a coincidence, which the labels give away.
     if size == prod(next(iter(graph.inputs.values()))) > 2 and (size > 32 or (highest or 0) <= 1):
@@ -81,9 +82,20 @@ def heads_of(graph: FloatGraph, task: Task) -> list[Head]:
             if prod(graph.shapes[logits]) == 1 and _is_sigmoid(graph.writers.get(logits)):
                 logits = graph.writers[logits].inputs[0]
         is_state = logits is None and _is_next_state(graph, tensor)
-        numbers = np.zeros_like(channels[tensor]) if logits or is_state else channels[tensor]
-        heads.append(Head(name, tensor, numbers, tuple(_parts(graph, tensor)), logits, is_state))
+        parts = tuple(_parts(graph, tensor))
+        numbers = 0 * channels[tensor] if logits or is_state else _numbered(channels[tensor], parts)
+        heads.append(Head(name, tensor, numbers, parts, logits, is_state))
     return heads
+
+
+def _numbered(channels: Array, parts: Sequence[Part]) -> Array:
+    """In the order of the output, as its user counts. Two functions of one filter are two channels."""
+    keys = channels.astype(np.int64) * (len(parts) + 1)
+    layers = {part.node.name: number for number, part in enumerate(parts, 1)}
+    for part in parts:
+        keys[part.places] += layers[part.node.name]
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    return np.asarray(first.argsort().argsort()[inverse])
 
 
 def has_bottleneck(graph: FloatGraph) -> bool:

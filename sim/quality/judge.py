@@ -67,7 +67,7 @@ class Judge:
 
     @cached_property
     def task(self) -> Task:
-        return self.known_task or task_of(self.graph, self.data.labels, bool(self.data.class_names))
+        return self.known_task or task_of(self.graph, self.data.labels, self.data.class_names)
 
     @cached_property
     def reference(self) -> dict[str, Array]:

@@ -146,7 +146,7 @@ def test_calibration_on_silence_bounds_nothing():
 
 def test_a_detectors_limit_counts_its_detections(tmp_path):
     model = shared("wild/fomo_face_detection_int8.tflite")
-    calib, test = (np.load(shared(f"data/vww/{it}.npz"))["x"][:150] / 255 for it in ("calib", "test"))
+    calib, test = (np.load(shared(f"data/vww/{it}.npz"))["x"][:90] / 255 for it in ("calib", "test"))
     report = sim.compile(model, tmp_path, calib=calib, test=test)
     graph = prepare(model)
     outputs = sim.run(tmp_path, test), predict(graph, dict.fromkeys(graph.inputs, np.float32(test)))

@@ -67,7 +67,7 @@ def test_an_event_that_never_occurs_is_judged_by_its_logit():
 def test_a_detector_that_joins_boxes_and_scores():
     x = noise(40, 50, 2)
     boxes, scores = (
-        Node("boxes", Affine(np.array(80.0), np.array(160.0)), ("x",)),
+        Node("boxes", Map(call("sigmoid", X) * 320), ("x",)),
         Node("scores", SIGMOID, ("x",)),
     )
     joined = Rearrange(np.concatenate(Rearrange.positions((50, 2), (50, 2)), 1).T)
@@ -75,7 +75,10 @@ def test_a_detector_that_joins_boxes_and_scores():
     judge = Judge(graph, Dataset({"x": x}))
     found = judge.reference["y"].copy()
     found[:, 2:] = expit(x - [0.5, -0.25]).transpose(0, 2, 1)
-    counts = judge.assess({"y": found}).detections["y"]
+    quality = judge.assess({"y": found})
+    error = np.sqrt(np.square(expit(x - 0.5) - expit(x))[..., 0].mean()) / expit(x[..., 0]).std()
+    assert quality.output_error == pytest.approx(error, 1e-3)
+    counts = quality.detections["y"]
     lost, added = np.sum((x[..., 0] > 0) & (x[..., 0] <= 0.5)), np.sum((x[..., 1] <= 0) & (x[..., 1] > -0.25))
     assert (counts.total, counts.total - counts.kept, counts.added) == ((x > 0).sum(), lost, added)
 

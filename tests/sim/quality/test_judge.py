@@ -46,6 +46,12 @@ def test_an_autoencoder_is_scored_by_clip():
     assert quality.auc == pytest.approx(roc_auc_score(np.arange(40) % 2, scores))
 
 
+def test_names_make_a_classifier_only_if_there_is_one_for_each_score():
+    x = {"x": np.ones((5, 40), np.float32)}
+    tasks = [Judge(linear(np.eye(size, 40)), Dataset(x, class_names=("a", "b"))).task for size in (2, 3, 40)]
+    assert tasks == ["classifier", "other", "autoencoder"]
+
+
 def test_a_regression_has_only_an_error():
     quality = judge_of(np.eye(1, 3), np.ones((5, 3)), np.arange(5)).assess({"y": np.full((5, 1), 1.1)})
     assert (quality.task, quality.accuracy, quality.agreement) == ("other", None, None)
