@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from math import isfinite
+from math import inf, isfinite
 
 from crumbc.compiler.errors import InputError
 from crumbc.sim.quality import Loss
@@ -41,8 +41,11 @@ class Limits:
         return loss.default if stated is None and with_defaults and self.max_error is None else stated
 
     def excess(self, losses: Iterable[Loss], with_defaults: bool) -> float:
-        """The largest loss over its limit. Up to 1, all the limits are met."""
-        pairs = ((loss.bound, self.limit_for(loss, with_defaults)) for loss in losses)
+        """The largest loss over its limit. Up to 1, all are met; if infinite, no build can meet them."""
+        pairs = (
+            (inf if loss.lacks_classes else loss.bound, self.limit_for(loss, with_defaults))
+            for loss in losses
+        )
         return max((bound / limit for bound, limit in pairs if limit), default=0)
 
     def budgets(self, target: Target) -> tuple[int | None, int | None]:

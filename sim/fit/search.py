@@ -124,7 +124,7 @@ class Search:
         def fewest_bits(spec: Spec) -> float | None:
             return ladder[bisect_left(ladder[:-1], True, key=lambda bits: excess(spec, bits) <= 1)]
 
-        if excess(spec, bits := fewest_bits(spec)) <= 1:
+        if not 1 < excess(spec, bits := fewest_bits(spec)) < np.inf:
             return spec, bits
         best = spec
         for finer in self._finer_activations(spec, limits):

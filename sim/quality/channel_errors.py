@@ -1,7 +1,7 @@
 """An output's error, channel by channel, each against its own spread. Arrays are [sample, flat value]."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
 
 import numpy as np
@@ -30,6 +30,12 @@ class Errors:
     value: Array
     low: Array
     high: Array
+
+    def only(self, chosen: Array) -> "Errors":
+        return Errors(self.value * chosen, self.low * chosen, self.high * chosen)
+
+    def or_worse(self, other: "Errors") -> "Errors":
+        return Errors(*map(np.maximum, astuple(self), astuple(other)))
 
 
 @dataclass(frozen=True, eq=False)

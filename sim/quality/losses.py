@@ -1,7 +1,7 @@
 """What one output has lost against the float model's, by each measure that suits it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -42,6 +42,8 @@ class Loss:
     can_collapse: bool = True
     channel: int | None = None
     """The worst, where there are several."""
+    is_advisory: bool = False
+    """Its default steers the search but fails no build, since there are detections enough to judge by."""
     lacks_classes: bool = False
     """So many classes are absent from the data that the bound is their share."""
 
@@ -106,19 +108,25 @@ class Gauge:
         """
         head, rows = self.head, slice(None) if held_out is None else held_out
         is_promise, is_plain = held_out is not None, not (head.logits or head.is_indices)
-        errors = self.channels.errors(_flat(found), self.channels.reference[rows], self._spread)
-        losses = [self._error("error", errors, is_promise, is_plain)]
-        if self.event_logits and inner:
-            ours = log_odds(head, inner)
-            spread = np.where(self._rare, self._log_odds.spread(), np.inf)
-            errors = self.channels.errors(ours, as_far_as(ours, self._log_odds.reference[rows]), spread)
-            losses.append(self._error("logit error", errors, is_promise, True))
-        if counts := self.detections(found, rows):
+        losses, counts = [], self.detections(found, rows)
+        if counts:
             total = max(counts.total, _FEWEST_DETECTIONS)
             share = counts.changed / total
             bound = share if is_promise else least_share(counts.changed, total)
             default = None if head.logits else DEFAULT_LIMITS["detections"]
             losses.append(Loss(head.name, "detections", share, bound, default))
+
+        errors = self.channels.errors(_flat(found), self.channels.reference[rows], self._spread)
+        if not self._rare.all():
+            losses.append(self._error("error", errors.only(~self._rare), is_promise, is_plain))
+        if self._rare.any():
+            if inner:
+                ours, odds = log_odds(head, inner), self._log_odds
+                errors = errors.or_worse(
+                    odds.errors(ours, as_far_as(ours, odds.reference[rows]), odds.spread())
+                )
+            loss = self._error("logit error", errors.only(self._rare), is_promise, True)
+            losses.append(replace(loss, is_advisory=bool(counts and counts.total >= _FEWEST_DETECTIONS)))
         if self.ranking:
             value, bound = self.ranking.estimate(self.answers(found), rows)
             if held_out is not None:

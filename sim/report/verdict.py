@@ -64,7 +64,11 @@ def verdict_on_build(
     sources = [(promised, None if held_out else "the calibration data"), (scores.losses, result.data)]
     for loss, data in ((loss, data) for losses, data in sources for loss in losses):
         limit, is_stated = limits.limit_for(loss, with_defaults), limits.stated_for(loss) is not None
-        if limit is None or loss.bound <= limit or (loss.value <= limit and not is_stated):
+        if (
+            limit is None
+            or loss.bound <= limit
+            or (not is_stated and (loss.value <= limit or loss.is_advisory))
+        ):
             continue
         if loss.lacks_classes:
             unmet.append(reasons.absent_classes(absent.pop(loss.output), result, loss.output))
@@ -72,7 +76,11 @@ def verdict_on_build(
             unmet.append(reasons.missed(loss, limit, data, result, scores.cause(loss.output)))
         explained.add(loss.output)
 
-    claims = [(it, limits.limit_for(it, True)) for it in promised if held_out and not it.lacks_classes]
+    claims = [
+        (it, limits.limit_for(it, True))
+        for it in promised
+        if held_out and not (it.lacks_classes or it.is_advisory)
+    ]
     notes = [
         *reasons.promised([(loss, limit) for loss, limit in claims if limit], held_out, result),
         *(f"{reasons.lacking(it, result, name)}, and may lose more." for name, it in absent.items()),
