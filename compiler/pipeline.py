@@ -7,10 +7,18 @@ from crumbc.compiler.data import Dataset, DataSource, load_data
 from crumbc.compiler.emit import Code, emit
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.graph import FloatGraph, IntGraph
+from crumbc.compiler.graph.feedback import with_state
 from crumbc.compiler.importers import check_against_source, import_model
 from crumbc.compiler.memory import fit_memory
 from crumbc.compiler.numerics.series import Series
-from crumbc.compiler.quantize import Allocator, Quantized, calibrate, quantize
+from crumbc.compiler.quantize import (
+    Allocator,
+    Quantized,
+    calibrate,
+    choose_precision,
+    has_narrow_weights,
+    quantize,
+)
 from crumbc.compiler.simplify import simplify
 from crumbc.compiler.spec import Spec, SpecSource, load_spec
 
@@ -39,7 +47,7 @@ def prepare(model: Any, spec: Spec | None = None) -> FloatGraph:
 def prepare_checked(model: Any, spec: Spec) -> tuple[FloatGraph, str | None]:
     """Also compares the import with the format's own interpreter, and says how that went."""
     imported = import_model(model, spec.input_shape)
-    return simplify(imported), check_against_source(model, imported)
+    return simplify(with_state(imported, spec.state or {})), check_against_source(model, imported)
 
 
 def quantize_graph(
@@ -47,8 +55,9 @@ def quantize_graph(
 ) -> Quantized:
     """`degraded` has the data as the device will see it, which the weights are then fitted to."""
     calibration = calibrate(graph, spec, data, degraded)
-    resolved = Allocator(calibration).resolve(spec, spec.ceiling)
-    return quantize(calibration, resolved)
+    precision = choose_precision(calibration, spec, has_narrow_weights(graph, spec, spec.ceiling))
+    resolved = Allocator(precision).resolve(spec, spec.ceiling)
+    return quantize(precision, resolved)
 
 
 def generate(graph: IntGraph, family: str, name: str, arena_budget: int | None = None) -> Code:

@@ -32,6 +32,8 @@ class Rule(QuantizerSettings):
     bits: float | None = Field(default=None, ge=1, le=8)
     """An exact width, except in the defaults with the quantizer `auto`: there, a ceiling on the mean."""
     rounding: Annotated[Literal["compensated", "thresholds"], ANY_CASE] | None = None
+    activation_bits: Literal[8, 16] | None = None
+    """Of a layer's input and output; in the defaults, of every tensor. Left out, measured error decides."""
 
     @field_serializer("bits")
     def _whole(self, bits: float | None) -> int | float | None:

@@ -5,14 +5,28 @@ from dataclasses import dataclass
 from math import prod
 from typing import Literal
 
+import numpy as np
+
 from crumbc.compiler.graph import IntGraph
-from crumbc.compiler.numerics.encoding import Encoding
+from crumbc.compiler.numerics.encoding import ChannelEncoding, ChannelScales, Encoding
 from crumbc.compiler.numerics.window import Shape
 
 Side = Literal["input", "output"]
 
 # What the header puts after a port's name.
-_SUFFIXES = ("", "_t", "_size", "_scale", "_zero_point", "_rank", "_shape")
+_SUFFIXES = (
+    "",
+    "_t",
+    "_size",
+    "_scale",
+    "_zero_point",
+    "_rank",
+    "_shape",
+    "_channel",
+    "_channels",
+    "_scales",
+    "_offsets",
+)
 
 
 @dataclass(frozen=True)
@@ -24,7 +38,7 @@ class Port:
     """In the source model."""
     tensor: str
     shape: Shape
-    encoding: Encoding
+    encoding: Encoding | ChannelEncoding
 
     @property
     def size(self) -> int:
@@ -33,6 +47,30 @@ class Port:
     @property
     def bytes(self) -> int:
         return self.size * self.encoding.dtype.itemsize
+
+    @property
+    def tables(self) -> "Tables | None":
+        """None if one scale and zero point serve all its values."""
+        if isinstance(self.encoding, Encoding):
+            return None
+        return Tables.of(self.encoding.channels, self.shape)
+
+
+@dataclass(frozen=True)
+class Tables:
+    """Value `index` of a tensor has entry `index / run % count` of each."""
+
+    scales: list[float]
+    offsets: list[float]
+    run: int
+
+    @staticmethod
+    def of(channels: ChannelScales, shape: Shape) -> "Tables":
+        varying = [axis for axis, size in enumerate(channels.scale.shape) if size > 1] or [0]
+        first, stop = varying[0], varying[-1] + 1
+        spanned = (1,) * first + shape[first:stop] + (1,) * (len(shape) - stop)
+        scales, offsets = (np.broadcast_to(it, spanned).ravel() for it in (channels.scale, channels.offset))
+        return Tables(scales.tolist(), offsets.tolist(), prod(shape[stop:]))
 
 
 def ports_of(graph: IntGraph) -> list[Port]:
@@ -47,5 +85,5 @@ def ports_of(graph: IntGraph) -> list[Port]:
             while any(name + suffix in taken for suffix in _SUFFIXES):
                 name += f"_{index}"
             taken |= {name + suffix for suffix in _SUFFIXES}
-            ports.append(Port(side, name, label, tensor, graph.shapes[tensor], graph.encodings[tensor]))
+            ports.append(Port(side, name, label, tensor, graph.shapes[tensor], graph.codec(tensor)))
     return ports

@@ -29,7 +29,12 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
-_TEMPLATES.filters |= {"comment": _comment, "string": _string, "braced": braced}
+_TEMPLATES.filters |= {
+    "comment": _comment,
+    "string": _string,
+    "braced": braced,
+    "float_literal": "{:.9e}f".format,
+}
 
 
 def render(template: str, name: str, **context: Any) -> str:

@@ -8,7 +8,18 @@ import numpy as np
 from crumbc.compiler.graph.structure import FloatGraph
 from crumbc.compiler.numerics.arrays import NUMPY, Array
 from crumbc.compiler.numerics.window import Shape
-from crumbc.compiler.ops import Add, Affine, Extremum, Map, Multiply, PRelu, Rearrange, Reshape, Softmax
+from crumbc.compiler.ops import (
+    Add,
+    Affine,
+    Extremum,
+    Map,
+    Multiply,
+    PRelu,
+    Rearrange,
+    Recurrence,
+    Reshape,
+    Softmax,
+)
 
 _ELEMENTWISE = Add | Affine | Extremum | Map | Multiply | PRelu | Softmax
 
@@ -41,6 +52,8 @@ def output_channels(graph: FloatGraph) -> dict[str, Array]:
         if node and isinstance(node.op, Rearrange | Reshape):
             constants = np.full(len(node.op.constants) if isinstance(node.op, Rearrange) else 0, -1)
             own = moved(node.op, [numbers[it] for it in node.inputs], graph.input_shapes(node), constants)
+        elif node and isinstance(node.op, Recurrence) and node.op.with_cell:  # the last row
+            own, count = own + size * (np.arange(shape[-2]) == shape[-2] - 1)[:, None], count + size
         elif node and isinstance(node.op, _ELEMENTWISE):
             # Of two operands, the later one has been through the layers; the other may be a raw input.
             whole = [it for it in node.inputs if graph.shapes[it] == shape]
@@ -50,6 +63,12 @@ def output_channels(graph: FloatGraph) -> dict[str, Array]:
         name: np.unique(np.broadcast_to(numbers[name], graph.shapes[name]), return_inverse=True)[1].ravel()
         for name in graph.outputs.values()
     }
+
+
+def channel_spreads(values: Array, channels: Array) -> Array:
+    """Each channel's standard deviation over a batch."""
+    flat = values.reshape(len(values), -1).astype(np.float64)
+    return np.sqrt(channel_means(np.square(flat - channel_means(flat, channels)[channels]), channels))
 
 
 def channel_means(values: Array, channels: Array) -> Array:

@@ -10,7 +10,7 @@ from crumbc.compiler.graph.structure import FloatGraph, Graph, IntGraph, OpT
 from crumbc.compiler.numerics.arrays import NUMPY, Array
 from crumbc.compiler.numerics.series import Series, count_of, slices
 from crumbc.compiler.numerics.window import Shape
-from crumbc.compiler.ops import IntOp, Op, Operator, Recurrence
+from crumbc.compiler.ops import IntOp, Op, Operator
 from crumbc.compiler.parallel import one_blas_thread, parallel_map
 
 R = TypeVar("R")
@@ -21,8 +21,12 @@ _BATCH_VALUES = 1 << 18  # in a batch's largest tensor: small enough to stay in 
 
 def _batch_size(shapes: Iterable[Shape], ops: Iterable[Operator]) -> int:
     # A loop over time touches one step at once, and in small batches numpy's overhead would dominate.
-    values = _BATCH_VALUES * (8 if any(isinstance(op, Recurrence) for op in ops) else 1)
+    values = _BATCH_VALUES * (8 if any(op.kind in ("lstm", "gru") for op in ops) else 1)
     return max(1, values // max(map(prod, shapes)))
+
+
+def batch_size(graph: Graph[Operator]) -> int:
+    return _batch_size(graph.shapes.values(), (node.op for node in graph.nodes))
 
 
 @one_blas_thread()
@@ -53,7 +57,7 @@ def map_batches(
         carried.update({name: tensors[graph.states[name].update] for name in carried})
         return keep(part, tensors)
 
-    size = 1 if carried else _batch_size(graph.shapes.values(), (node.op for node in graph.nodes))
+    size = 1 if carried else batch_size(graph)
     return parallel_map(run, slices(count_of(inputs), size), threads=1 if carried else None)
 
 

@@ -8,7 +8,7 @@ from typing import Generic, TypeAlias, TypeVar
 
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.numerics.arrays import Array
-from crumbc.compiler.numerics.encoding import Encoding
+from crumbc.compiler.numerics.encoding import ChannelEncoding, ChannelScales, Encoding
 from crumbc.compiler.numerics.window import Shape
 from crumbc.compiler.ops import IntOp, Op, Operator
 
@@ -42,6 +42,8 @@ class Graph(Generic[OpT]):
     states: dict[str, State] = field(default_factory=dict)
     encodings: dict[str, Encoding] = field(default_factory=dict)
     """In an integer graph, of every tensor. In a float graph, those that a quantized file brought."""
+    channel_scales: dict[str, ChannelScales] = field(default_factory=dict)
+    """Of the tensors that are equalized. Operators and encodings know only the equalized values."""
 
     shapes: dict[str, Shape] = field(init=False, repr=False)
 
@@ -98,6 +100,19 @@ class Graph(Generic[OpT]):
             if not reached.isdisjoint(node.inputs):
                 reached.add(node.name)
         return reached
+
+    def upstream_of(self, tensors: set[str]) -> set[str]:
+        """These tensors and all that they depend on within one run."""
+        reached = set(tensors)
+        for node in reversed(self.nodes):
+            if node.name in reached:
+                reached.update(node.inputs)
+        return reached
+
+    def codec(self, tensor: str) -> Encoding | ChannelEncoding:
+        """Converts between the tensor's stored values and the source model's real ones."""
+        scales, encoding = self.channel_scales.get(tensor), self.encodings[tensor]
+        return scales.with_encoding(encoding) if scales else encoding
 
     def with_ops(self, ops: Mapping[str, OpT]) -> "Graph[OpT]":
         """With the operators of these nodes replaced."""

@@ -12,9 +12,26 @@ UNBOUNDED: Range = (-np.inf, np.inf)
 _SMALLEST_SPAN = 1e-33  # keeps the scale of an all-zero tensor a normal float32
 
 
+class _Stored:
+    """8-bit values are unsigned; 16-bit ones are signed."""
+
+    bits: int
+
+    @property
+    def dtype(self) -> np.dtype[np.uint8] | np.dtype[np.int16]:
+        return np.dtype(np.uint8) if self.bits == 8 else np.dtype(np.int16)
+
+    @property
+    def limits(self) -> tuple[int, int]:
+        return (0, 255) if self.bits == 8 else (-32768, 32767)
+
+    def saturate(self, values: Array) -> Array:
+        return np.asarray(np.clip(values, *self.limits).astype(self.dtype))
+
+
 @dataclass(frozen=True)
-class Encoding:
-    """real = scale * (value - zero). 8-bit values are unsigned; 16-bit ones are signed."""
+class Encoding(_Stored):
+    """real = scale * (value - zero)"""
 
     scale: float
     zero: int = 0
@@ -30,24 +47,19 @@ class Encoding:
         low, high = max(min(observed[0], 0.0), clamp[0]), min(max(observed[1], 0.0), clamp[1])
         if bits == 16 and clamp == UNBOUNDED:
             return Encoding(float(np.float32(max(-low, high, _SMALLEST_SPAN) / 32767)), 0, 16)
-        scale = float(np.float32(max(high - low, _SMALLEST_SPAN) / (2**bits - 1)))
+        return Encoding.spanning((low, high), bits)
+
+    @staticmethod
+    def spanning(ends: Range, bits: int = 16) -> "Encoding":
+        """The finest encoding that holds this range. Its zero point may lie outside its limits."""
+        low, high = map(float, ends)
+        scale = float(np.float32(max(high - low, 1e-6 * abs(low), _SMALLEST_SPAN) / (2**bits - 1)))
         return Encoding(scale, round(-low / scale) - (32768 if bits == 16 else 0), bits)
-
-    @property
-    def dtype(self) -> np.dtype[np.uint8] | np.dtype[np.int16]:
-        return np.dtype(np.uint8) if self.bits == 8 else np.dtype(np.int16)
-
-    @property
-    def limits(self) -> tuple[int, int]:
-        return (0, 255) if self.bits == 8 else (-32768, 32767)
 
     @property
     def range(self) -> Range:
         low, high = self.limits
         return self.scale * (low - self.zero), self.scale * (high - self.zero)
-
-    def saturate(self, values: Array) -> Array:
-        return np.asarray(np.clip(values, *self.limits).astype(self.dtype))
 
     def encode(self, real: Array) -> Array:
         with np.errstate(over="ignore"):  # it saturates all the same
@@ -59,3 +71,57 @@ class Encoding:
     def rounded(self, real: Array) -> Array:
         """The nearest real numbers that it can hold."""
         return self.decode(self.encode(real))
+
+
+@dataclass(frozen=True, eq=False)
+class ChannelScales:
+    """real = scale * equalized + offset. The two float32 arrays have one shape, which broadcasts.
+
+    An equalized tensor's channels have like ranges, so that one `Encoding` suits them all.
+    """
+
+    scale: Array
+    offset: Array
+
+    @property
+    def is_uniform(self) -> bool:
+        return self.scale.size == 1
+
+    def to_real(self, equalized: Array) -> Array:
+        return equalized * self.scale + self.offset  # type: ignore[no-any-return]
+
+    def from_real(self, real: Array) -> Array:
+        return (real - self.offset) / self.scale  # type: ignore[no-any-return]
+
+    def with_encoding(self, encoding: Encoding) -> "Encoding | ChannelEncoding":
+        """From real numbers to stored values in one step."""
+        scale = self.scale.astype(np.float64) * encoding.scale
+        if self.is_uniform and not self.offset.any():
+            return Encoding(float(np.float32(scale.item())), encoding.zero, encoding.bits)
+        offset = self.offset - scale * encoding.zero
+        return ChannelEncoding(
+            ChannelScales(scale.astype(np.float32), offset.astype(np.float32)), encoding.bits
+        )
+
+
+PLAIN = ChannelScales(np.ones((), np.float32), np.zeros((), np.float32))
+
+
+@dataclass(frozen=True, eq=False)
+class ChannelEncoding(_Stored):
+    """real = scale * value + offset, with a scale and an offset for each channel."""
+
+    channels: ChannelScales
+    bits: int
+
+    @property
+    def range(self) -> tuple[Array, Array]:
+        low, high = (self.decode(np.array(limit)) for limit in self.limits)
+        return low, high
+
+    def encode(self, real: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return self.saturate(np.rint(self.channels.from_real(real)))
+
+    def decode(self, values: Array) -> Array:
+        return self.channels.to_real(values.astype(np.float32))

@@ -103,6 +103,10 @@ class FixedPoint:
 
     def _shifts(self, coded: CodedWeights) -> list[int]:
         """The shift that kernels are fastest at, then finer ones, then coarser ones for large weights."""
+        if (
+            self.source.bits == self.result.bits == 16
+        ):  # its kernel does not care, and a loop magnifies errors
+            return list(range(_LARGEST_SHIFT, -1, -1))
         narrow = coded.bits <= 4 and np.array_equal(coded.levels, even_levels(coded.bits))
         fastest = (12 if narrow or self.depthwise else 16) + self.source.bits - self.result.bits
         return [*range(fastest, _LARGEST_SHIFT + 1, 4), *range(fastest - 4, -1, -4)]

@@ -41,6 +41,24 @@ class Mapped:
         return self.function(self.source[which])
 
 
+@dataclass(frozen=True, eq=False)
+class Selected:
+    """The samples of `source` at these places."""
+
+    source: Series
+    places: Array
+
+    @property
+    def shape(self) -> Shape:
+        return (len(self), *self.source.shape[1:])
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __getitem__(self, which: Array | slice, /) -> Array:
+        return self.source[self.places[which]]
+
+
 def count_of(inputs: Mapping[str, Series]) -> int:
     return len(next(iter(inputs.values())))
 

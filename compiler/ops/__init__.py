@@ -4,6 +4,7 @@ from crumbc.compiler.ops.add import Add, IntAdd
 from crumbc.compiler.ops.affine import Affine, IntAffine
 from crumbc.compiler.ops.argmax import ArgMax, IntArgMax
 from crumbc.compiler.ops.base import IntOp, Op, Operator, Weighted
+from crumbc.compiler.ops.channel_map import ChannelMap, IntChannelMap
 from crumbc.compiler.ops.conv import Conv, IntConv
 from crumbc.compiler.ops.expression import Expression, X, call, clip
 from crumbc.compiler.ops.extremum import Extremum, IntExtremum
@@ -23,6 +24,7 @@ __all__ = [
     "Add",
     "Affine",
     "ArgMax",
+    "ChannelMap",
     "Conv",
     "Expression",
     "Extremum",
@@ -30,6 +32,7 @@ __all__ = [
     "IntAffine",
     "IntArgMax",
     "IntAveragePool",
+    "IntChannelMap",
     "IntConv",
     "IntCurve",
     "IntExtremum",

@@ -61,7 +61,7 @@ class Op(Operator):
         """The width that it would like its inputs to have. It accepts either."""
         return 8
 
-    def needed_range(self, observed: Range) -> Range:
+    def needed_range(self, observed: Range, position: int = 0) -> Range:
         """The part of an input's range that matters: saturating the rest would not change the output."""
         return observed
 

@@ -14,7 +14,7 @@ from crumbc.compiler.ops.expression import Expression
 from crumbc.compiler.ops.reshape import IntReshape
 
 _SEGMENT_BITS = range(11, 5, -1)  # tables of 33 to 1,025 points
-_TOLERANCE = 2**-12  # of the output's range, for interpolation and for the flat ends of a function
+_TOLERANCE, _CURVE_TOLERANCE = 2**-12, 2**-15  # of the output's range: at a flat end, and between points
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,20 +31,36 @@ class Map(Op):
         """(scale, shift), if it is `x * scale + shift`."""
         return self.expression.line
 
+    @property
+    def is_homogeneous(self) -> bool:
+        """Whether a positive factor on its input comes out unchanged, as with ReLU and leaky ReLU."""
+        sizes = np.geomspace(1e-6, 1e9, 61)[:, None]
+        slopes = self.run(NUMPY, sizes * [-1, 1]) / sizes
+        return bool(np.allclose(slopes, slopes[0], 1e-9, 0))
+
+    @property
+    def gives_probability(self) -> bool:
+        """Whether it goes from 0 to 1 and stays between them, as a sigmoid does."""
+        y = self.run(NUMPY, np.linspace(-100, 100, 2001))
+        return bool(np.allclose(sorted(y[[0, -1]]), (0, 1), 0, 1e-4) and 0 <= y.min() <= y.max() <= 1)
+
     def shape(self, *inputs: Shape) -> Shape:
         return inputs[0]
 
     def run(self, xp: Arrays, *inputs: Array) -> Array:
         return self.expression.evaluate(xp, inputs[0])
 
-    def needed_range(self, observed: Range) -> Range:
+    def needed_range(self, observed: Range, position: int = 0) -> Range:
         x = np.linspace(observed[0], observed[1], 4097)
         y = self.run(NUMPY, x)
         if not np.isfinite(y).all() or not np.ptp(y):
             return observed
-        first = int(np.argmax(np.abs(y - y[0]) > _TOLERANCE * np.ptp(y)))
-        last = int(np.argmax(np.abs(y - y[-1])[::-1] > _TOLERANCE * np.ptp(y)))
-        return float(x[first - 1]), float(x[-last])
+        flat = _TOLERANCE * min(np.ptp(y), 1)  # a large channel must not hide the bend that a small one is in
+        first = int(np.argmax(np.abs(y - y[0]) > flat))
+        last = int(np.argmax(np.abs(y - y[-1])[::-1] > flat))
+        needed = float(x[first - 1]), float(x[-last])
+        is_coarse = 4 < len(x) - first - last < 64 or (len(x) - first - last <= 4 and np.ptp(needed) > 1)
+        return self.needed_range(needed) if is_coarse else needed
 
     def encoding(self, inputs: Sequence[Encoding], observed: Range, bits: int) -> Encoding:
         source, (scale, shift) = inputs[0], self.line or (0, 0)
@@ -63,13 +79,16 @@ class Map(Op):
         if line := self.line or (self.clamp and (1.0, 0.0)):
             return Affine(np.array(line[0]), np.array(line[1])).to_integer(inputs, output, shapes)
         for bits in _SEGMENT_BITS:
-            knots = np.arange(-32768, 32769, 2**bits)
-            points = self._steps(knots, source, output) * 2 ** IntCurve.guard_bits(output)
-            curve = IntCurve(np.rint(points).astype(np.int16), output)
+            curve = self.curve(source, output, bits)
             error = np.abs(curve.run(stored).astype(np.int32) - exact).max()
-            if error <= max(_TOLERANCE * 2**output.bits, 1):
+            if error <= max(_CURVE_TOLERANCE * 2**output.bits, 1):
                 break
         return curve
+
+    def curve(self, source: Encoding, output: Encoding, segment_bits: int) -> "IntCurve":
+        knots = np.arange(-32768, 32769, 2**segment_bits)
+        points = self._steps(knots, source, output) * 2 ** IntCurve.guard_bits(output)
+        return IntCurve(np.rint(points).astype(np.int16), output)
 
     def _steps(self, stored: Array, source: Encoding, output: Encoding) -> Array:
         """The output for these stored inputs, in stored units but not yet rounded."""

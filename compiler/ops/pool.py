@@ -65,7 +65,8 @@ class Pool(Pooling, Op):
         drop = max((area * span).bit_length() - 16, 0)
         counts = np.arange(self.counts(shapes[0]).min() if self._counts_vary else area, area + 1)
         term = Term(source.scale * 2**drop / counts, (area * span >> drop) + 1)
-        (multipliers,), bias, shift = fit_sum([term], output)
+        truncated = source.scale * (2**drop - 1) / 2 / area
+        (multipliers,), bias, shift = fit_sum([term], output, truncated)
         return IntAveragePool(self.window, source.zero, drop, multipliers[::-1], int(bias[0]), shift, output)
 
     @property

@@ -58,10 +58,8 @@ class Rearrange(_Moving, Op):
         low, high = widest.range[0] - widest.scale / 2, widest.range[1] + widest.scale / 2
         needed = [*self.constants, *(observed if len(set(inputs)) > 1 else ())]
         same_width = all(source.bits == widest.bits for source in inputs)
-        if same_width and widest.bits <= bits and all(low <= value <= high for value in needed):
+        if same_width and widest.bits == bits and all(low <= value <= high for value in needed):
             return widest
-        if all(low <= value <= high for value in self.constants):  # or a mask needs the wider range
-            bits = min(bits, max(source.bits for source in inputs))
         return Encoding.covering(observed, bits)
 
     def to_integer(self, inputs: Sequence[Encoding], output: Encoding, shapes: Sequence[Shape]) -> IntOp:

@@ -66,6 +66,8 @@ class Recurrence(Looping, Weighted):
     gate: Expression = SIGMOID
     activation: Expression = TANH
     ranges: InnerRanges | None = None
+    cell_scales: tuple[float, float] = (1.0, 1.0)
+    """The cell is this times its input, and this times its output. It can be far larger than `h`."""
 
     @property
     def units(self) -> int:
@@ -85,12 +87,13 @@ class Recurrence(Looping, Weighted):
 
     def run(self, xp: Arrays, *inputs: Array) -> Array:
         steps = [(step.hidden, step.cell) for step in self._steps(xp, inputs)]
-        return self.assemble(xp, [hidden for hidden, _ in steps], steps[-1][1], inputs)
+        return self.assemble(xp, [hidden for hidden, _ in steps], steps[-1][1] / self.cell_scales[1], inputs)
 
     def _steps(self, xp: Arrays, inputs: Sequence[Array]) -> Iterator[_Step]:
         sequences, states = self.unpack(xp, inputs)
         zeros = xp.repeat(np.zeros((sequences.shape[1], self.units), np.float32), sequences)
         hidden, cell = (*states, zeros, zeros)[:2]
+        cell = cell * self.cell_scales[0]
         for time in self.times(sequences.shape[2]):
             advance = self._lstm if self.cell == "lstm" else self._gru
             step = advance(xp, self.by_gate(sequences[:, :, time]), hidden, cell)
@@ -136,6 +139,15 @@ class Recurrence(Looping, Weighted):
         )
         return replace(self, ranges=ranges)
 
+    def needed_range(self, observed: Range, position: int = 0) -> Range:
+        """An input so large that no product could bring a gate back from its flat end may be cut off."""
+        if position or not self.ranges:
+            return observed
+        slack = self.ranges.products * _HEADROOM
+        reach = (min(observed[0], 0) - slack, max(observed[1], 0) + slack)
+        lows, highs = zip(*(Map(it).needed_range(reach) for it in (self.gate, self.activation)), strict=True)
+        return max(observed[0], min(*lows, 0) - slack), min(observed[1], max(*highs, 0) + slack)
+
     def fixed_point(self, inputs: Sequence[Encoding], output: Encoding) -> FixedPoint:
         ranges = self.ranges or InnerRanges()
         hidden = Encoding.covering(ranges.hidden if any(ranges.hidden) else InnerRanges.hidden)
@@ -157,6 +169,7 @@ class Recurrence(Looping, Weighted):
         top = _peak(max(abs(end) for end in arithmetic.source.range), activations)
         cell_bits = min(ceil(log2(max(min(ranges.cell * _HEADROOM, self.cell_clip) / top, 8))), 15)
         hidden, cell = _signed(top), _signed(top * 2**cell_bits)
+        entering, leaving = (replace(cell, scale=cell.scale / scale) for scale in self.cell_scales)
         operands = (inputs[0], arithmetic.result)
         return IntRecurrence(
             product=IntConv(matrix, Window(), 1, arithmetic.source, arithmetic.result),
@@ -168,8 +181,8 @@ class Recurrence(Looping, Weighted):
             cell_limit=round(min(self.cell_clip / cell.scale, 32767)),
             cell_to_activation=Rescale.between(cell, domain),
             hidden_to_product=Rescale.between(hidden, arithmetic.source),
-            initial=tuple(map(Rescale.between, inputs[1:], (hidden, cell))),
-            final=tuple(Rescale.between(state, output) for state in (hidden, cell)[: 1 + self.with_cell]),
+            initial=tuple(map(Rescale.between, inputs[1:], (hidden, entering))),
+            final=tuple(Rescale.between(state, output) for state in (hidden, leaving)[: 1 + self.with_cell]),
             cell=self.cell,
             reverse=self.reverse,
             sequence=self.sequence,

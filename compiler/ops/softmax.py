@@ -35,7 +35,7 @@ class Softmax(Op):
         peak = float(inputs[0].max(-1).min())
         return replace(self, lowest_peak=peak if self.lowest_peak is None else min(peak, self.lowest_peak))
 
-    def needed_range(self, observed: Range) -> Range:
+    def needed_range(self, observed: Range, position: int = 0) -> Range:
         """A mask of -1e9 would otherwise leave the real scores no precision."""
         floor = -np.inf if self.lowest_peak is None else self.lowest_peak - _MASKED_BELOW
         return max(observed[0], floor), observed[1]

@@ -3,14 +3,26 @@
 from dataclasses import dataclass
 
 from crumbc.compiler.graph import FloatGraph, IntGraph
-from crumbc.compiler.quantize.allocation import Allocator, layer_rules, mean_bits
+from crumbc.compiler.quantize.allocation import Allocator, has_narrow_weights, layer_rules, mean_bits
 from crumbc.compiler.quantize.calibration import Calibration, calibrate
 from crumbc.compiler.quantize.distil import improve, require_tensorflow
 from crumbc.compiler.quantize.integer import to_integer
 from crumbc.compiler.quantize.layerwise import quantize_layers
+from crumbc.compiler.quantize.outliers import outlier_note
+from crumbc.compiler.quantize.precision import Precision, choose_precision
 from crumbc.compiler.spec import Spec
 
-__all__ = ["Allocator", "Calibration", "Quantized", "calibrate", "layer_rules", "quantize"]
+__all__ = [
+    "Allocator",
+    "Calibration",
+    "Precision",
+    "Quantized",
+    "calibrate",
+    "choose_precision",
+    "has_narrow_weights",
+    "layer_rules",
+    "quantize",
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +30,7 @@ class Quantized:
     source: FloatGraph
     """The float model. Its tensors correspond to the integer graph's, name for name."""
     coded: FloatGraph
-    """The same with quantized weights."""
+    """The same, equalized and with quantized weights."""
     integer: IntGraph
     spec: Spec
     """Resolved: with the same model and data it gives this result again."""
@@ -26,17 +38,21 @@ class Quantized:
     notes: tuple[str, ...] = ()
 
 
-def quantize(calibration: Calibration, spec: Spec) -> Quantized:
+def quantize(precision: Precision, spec: Spec) -> Quantized:
     """`spec` is resolved: it gives every layer a width."""
-    source, notes = calibration.graph, []
+    source, calibration, notes = precision.source, precision.calibration, []
     if spec.effort == "max":
         require_tensorflow()
-    solution = quantize_layers(calibration, spec.layers, spec.seed)
+    solution = quantize_layers(precision, spec.layers, spec.seed)
     coded = solution.graph
     if spec.effort == "max":
         coded, note = improve(calibration, solution, spec.seed)
         notes.append(note)
     if calibration.is_synthetic:
         notes.append("There was no calibration data, so the quantizer worked from made-up inputs.")
+    if len(calibration.left_out):
+        notes.append(outlier_note(calibration.left_out))
     bits = mean_bits(source, {name: rule.bits or 0 for name, rule in spec.layers.items()})
-    return Quantized(source, coded, to_integer(coded), spec, bits, tuple(notes))
+    return Quantized(
+        source, coded, to_integer(coded, precision.constraints.fed_back), spec, bits, tuple(notes)
+    )

@@ -1,123 +1,72 @@
-"""Chooses the encoding of each tensor of activations."""
+"""Gives each tensor of activations its encoding, at the precision that was chosen for it."""
 
-from collections.abc import Iterable
 from dataclasses import replace
-from enum import IntEnum
 from math import ceil
 
 import numpy as np
 
-from crumbc.compiler.graph import FloatGraph, Node
+from crumbc.compiler.graph import Node
+from crumbc.compiler.graph.channels import output_channels
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.numerics.encoding import Encoding, Range
-from crumbc.compiler.ops import Op, Rearrange, Reshape, Softmax
-from crumbc.compiler.quantize.calibration import Calibration
-from crumbc.compiler.quantize.sharing import weight_groups
+from crumbc.compiler.ops import Op, Rearrange, Softmax
+from crumbc.compiler.quantize.fidelity import Yardstick
+from crumbc.compiler.quantize.precision import Precision
+from crumbc.compiler.quantize.precision.widths import Width
 
 _NOTICEABLE = 0.1  # share of an output's squared error at which rounding it to 8 bits starts to matter
 _COARSEST_LOGIT = 0.3  # a step that moves a probability by up to 7 points
-
-
-class _Width(IntEnum):
-    NARROW = 0
-    WIDE_IF_IT_MATTERS = 1
-    WIDE = 2
+_FEWEST_STEPS = 25  # in the spread of a class's probability; with fewer, classes tie
+_CENTRE_VALUES = 1 << 18
 
 
 class Activations:
     """Fills `encodings` as `choose` is called for each node in running order."""
 
-    def __init__(self, calibration: Calibration) -> None:
-        self._calibration, graph = calibration, calibration.graph
-        self._ranges, self._widths = _needed_ranges(graph, calibration.ranges), _widths(graph)
+    def __init__(self, precision: Precision) -> None:
+        self._precision, self._graph = precision, precision.calibration.graph
         self.encodings: dict[str, Encoding] = {}
-        for name in graph.inputs:
-            brought = graph.encodings.get(name) or _own_grid(
-                calibration.samples.seen[name], self._ranges[name]
+        for name, values in precision.calibration.samples.clean.items():
+            bits = 16 if precision.widths[name] else 8
+            self._keep(
+                name,
+                precision.constraints.given.get(name) or Encoding.covering(self._range(name, bits), bits),
+                values,
             )
-            self._keep(name, brought or Encoding.covering(self._ranges[name]))
-        for name in graph.states:
-            self._keep(name, Encoding.covering(self._ranges[name], 16 if self._widths[name] else 8))
 
     def is_undecided(self, node: Node[Op]) -> bool:
-        """Whether `choose` wants to know the error that the node's output has already."""
-        return self._widths[node.name] == _Width.WIDE_IF_IT_MATTERS and not isinstance(node.op, Softmax)
+        """Whether `choose` wants to know what the node gives from the quantized layers before it."""
+        return self._precision.widths[node.name] == Width.WIDE_IF_IT_MATTERS
 
-    def choose(self, node: Node[Op], squared_error: float = np.inf) -> Encoding:
-        inputs, span = [self.encodings[name] for name in node.inputs], self._ranges[node.name]
-        encoding = node.op.encoding(inputs, span, 8)
-        if self._needs_16_bits(node, encoding.scale, squared_error):
-            encoding = node.op.encoding(inputs, span, 16)
-        return self._keep(node.name, encoding)
+    def choose(self, node: Node[Op], clean: Array, noisy: Array | None) -> Encoding:
+        inputs = [self.encodings[name] for name in node.inputs]
+        encoding = node.op.encoding(inputs, self._range(node.name, 8), 8)
+        if self._needs_16_bits(node, encoding, clean, noisy):
+            encoding = node.op.encoding(inputs, self._range(node.name, 16), 16)
+        return self._keep(node.name, encoding, clean)
 
-    def _needs_16_bits(self, node: Node[Op], narrow_step: float, squared_error: float) -> bool:
-        graph, width = self._calibration.graph, self._widths[node.name]
-        reader = graph.sole_reader(node.name)
-        if reader and isinstance(reader.op, Softmax):
-            return narrow_step > _COARSEST_LOGIT
-        if width != _Width.WIDE_IF_IT_MATTERS:
-            return width == _Width.WIDE
-        if isinstance(node.op, Softmax):  # with more classes, an even share would round to nothing
-            return graph.shapes[node.name][-1] > 255
-        return narrow_step**2 / 12 > _NOTICEABLE * squared_error
+    def _range(self, name: str, bits: int) -> Range:
+        return self._precision.constraints.with_headroom(name, self._precision.ranges[name], bits)
 
-    def _keep(self, name: str, encoding: Encoding) -> Encoding:
-        median, spread = self._calibration.centres[name]
-        typical = int(encoding.encode(np.array(median)))
-        self.encodings[name] = replace(
-            encoding, typical=typical, spread=ceil(min(spread / encoding.scale, 2**encoding.bits))
-        )
+    def _needs_16_bits(self, node: Node[Op], narrow: Encoding, clean: Array, noisy: Array | None) -> bool:
+        if isinstance(node.op, Rearrange) and {self.encodings[name] for name in node.inputs} == {narrow}:
+            return False  # copies of 8-bit values
+        reader = self._graph.sole_reader(node.name)
+        if reader and isinstance(reader.op, Softmax) and narrow.scale > _COARSEST_LOGIT:
+            return True
+        if noisy is None:
+            return self._precision.widths[node.name] == Width.WIDE
+        if isinstance(node.op, Softmax):  # with over 255 classes, an even share would round to nothing
+            spread = clean.reshape(-1, clean.shape[-1]).std(0).max()
+            return clean.shape[-1] > 255 or bool(0 < spread < _FEWEST_STEPS * narrow.scale)
+        channels = output_channels(replace(self._graph, outputs={"": node.name}))[node.name]
+        yardstick = Yardstick.for_values(clean, channels)
+        rounding = narrow.scale**2 / 12 * np.square(yardstick.weights).sum()
+        return bool(rounding > _NOTICEABLE * yardstick.squared_error(noisy))
+
+    def _keep(self, name: str, encoding: Encoding, values: Array) -> Encoding:
+        some = values[: max(1, _CENTRE_VALUES // values[0].size)]
+        median = np.median(some)
+        spread = ceil(min(float(np.abs(some - median).mean()) / encoding.scale, 2**encoding.bits))
+        self.encodings[name] = replace(encoding, typical=int(encoding.encode(median)), spread=spread)
         return self.encodings[name]
-
-
-def _own_grid(values: Array, span: Range) -> Encoding | None:
-    """For data that began as bytes, the encoding in which firmware can pass those bytes on as they are."""
-    distinct = np.unique(np.append(values.ravel()[:: max(1, values.size // 200_003)], [0, *span]))
-    distinct = distinct[np.diff(distinct, prepend=-np.inf) > 1e-6 * np.ptp(distinct)]
-    if not 64 <= len(distinct) <= 256:
-        return None
-    steps = round(np.ptp(distinct) / np.diff(distinct).min())
-    scale = np.ptp(distinct) / steps
-    if steps > 255 or np.abs(distinct / scale - np.rint(distinct / scale)).max() > 0.01:
-        return None
-    return Encoding(float(np.float32(scale)), round(-distinct[0] / scale))
-
-
-def _union(ranges: Iterable[Range]) -> Range:
-    lows, highs = zip(*ranges, strict=True)
-    return min(lows), max(highs)
-
-
-def _needed_ranges(graph: FloatGraph, observed: dict[str, Range]) -> dict[str, Range]:
-    ranges = dict(observed)
-    for name, readers in reversed(graph.readers.items()):
-        if readers and name not in graph.results and name not in graph.inputs:
-            ranges[name] = _union(
-                ranges[it.name] if isinstance(it.op, Reshape) else it.op.needed_range(observed[name])
-                for it in readers
-            )
-    # Equal encodings spare a state its requantizing, and give layers that share weights equal tables.
-    alike = [[name, state.update] for name, state in graph.states.items()]
-    for group in weight_groups(graph):
-        alike += [[node.name for node in group], [node.inputs[0] for node in group]]
-    for names in alike:
-        ranges |= dict.fromkeys(names, _union(ranges[name] for name in names))
-    return ranges
-
-
-def _widths(graph: FloatGraph) -> dict[str, _Width]:
-    """A tensor is as wide as the least demanding of its uses asks."""
-    widths: dict[str, _Width] = {}
-    for _ in range(2):  # an update is as wide as its state, whose readers come earlier
-        for name in reversed(graph.shapes):
-            uses = [_Width.WIDE_IF_IT_MATTERS] * (name in graph.outputs.values())
-            uses += [
-                widths.get(state, _Width.WIDE) for state, it in graph.states.items() if it.update == name
-            ]
-            for reader in graph.readers[name]:
-                if isinstance(reader.op, Reshape | Rearrange):
-                    uses.append(widths[reader.name])
-                else:
-                    uses.append(_Width.WIDE if reader.op.input_bits == 16 else _Width.NARROW)
-            widths[name] = min(uses, default=_Width.NARROW)
-    return widths

@@ -11,6 +11,7 @@ from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.ops import Weighted
 from crumbc.compiler.quantize.calibration import Calibration
 from crumbc.compiler.quantize.cycles import cycles_of
+from crumbc.compiler.quantize.precision import Precision
 from crumbc.compiler.quantize.sensitivity import WIDTHS, measure_sensitivity
 from crumbc.compiler.quantize.sharing import count_weights, weight_groups
 from crumbc.compiler.quantizers import check_request, default_bits
@@ -56,11 +57,20 @@ def bits_span(graph: FloatGraph, spec: Spec) -> tuple[float, float]:
     return fewest, most
 
 
+def has_narrow_weights(graph: FloatGraph, spec: Spec, ceiling: float | None) -> bool:
+    """Whether some layer will have fewer than 8 bits. A resolved spec answers as its source does."""
+    return count_weights(graph) > 0 and min(ceiling or 8, bits_span(graph, spec)[1]) < 8
+
+
 @dataclass(frozen=True, eq=False)
 class Allocator:
     """Measures the layers once, and then answers for any spec and ceiling."""
 
-    calibration: Calibration
+    precision: Precision
+
+    @property
+    def calibration(self) -> Calibration:
+        return self.precision.calibration
 
     @cached_property
     def sensitivity(self) -> dict[str, dict[int, float]]:
@@ -84,7 +94,8 @@ class Allocator:
             widths = self._best_widths(free, int((ceiling - fewest) * count_weights(graph) + 1e-6))
         for (node, *_), bits in zip(free, widths, strict=True):
             rules[node.name] = rules[node.name].model_copy(update={"bits": float(bits)})
-        return spec.model_copy(update={"defaults": Rule(), "kinds": {}, "layers": rules})
+        defaults = Rule(activation_bits=spec.defaults.activation_bits)
+        return spec.model_copy(update={"defaults": defaults, "kinds": {}, "layers": rules})
 
     def _best_widths(self, free: list[list[Node[Weighted]]], spare_bits: int) -> list[int]:
         graph, layers = self.calibration.graph, np.arange(len(free))

@@ -1,22 +1,21 @@
-"""Calibration: runs the float graph on sample inputs and notes what each tensor holds."""
+"""Calibration: picks the samples to fit to, and finds what each tensor holds on them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from math import prod
-from threading import Lock
-from typing import NamedTuple
 
 import numpy as np
 
 from crumbc.compiler.data import Dataset
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.graph import FloatGraph, evaluate
-from crumbc.compiler.graph.execute import Tensors, map_batches
+from crumbc.compiler.graph.execute import Tensors
 from crumbc.compiler.numerics.arrays import Array
-from crumbc.compiler.numerics.encoding import Range
-from crumbc.compiler.numerics.series import Series, extremes
+from crumbc.compiler.numerics.series import Selected, Series, batches
 from crumbc.compiler.parallel import one_blas_thread
 from crumbc.compiler.quantize.activity import sort_by_activity
+from crumbc.compiler.quantize.observation import Observed, observe
+from crumbc.compiler.quantize.outliers import outliers, strangeness
 from crumbc.compiler.quantize.samples import Samples, Supply, augment
 from crumbc.compiler.quantize.synthetic import synthesize
 from crumbc.compiler.spec import Spec
@@ -24,18 +23,13 @@ from crumbc.compiler.spec import Spec
 _MOST_MACS, _MOST_VALUES = 13e9, 33e6  # in one pass over the samples, and in their largest tensor
 _MOST_SAMPLES, _AUGMENT_TO, _SYNTHETIC_SAMPLES = 2048, 1024, 256
 _DISTILLATION_HOLDOUT = 0.08
-_SYNTHETIC_HEADROOM = 1.25  # real inputs may drive a layer harder than made-up ones
-
-
-class Centre(NamedTuple):
-    median: float
-    spread: float  # the mean distance from it
+_STRANGEST_SHARE = 1 / 16  # more samples than are fitted to, for the ranges' sake
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
     graph: FloatGraph
-    """The float graph that the rest describes. It computes what the imported one does."""
+    """The float graph that the rest describes."""
     samples: Samples
     """What weights are fitted to. A graph's states are among the inputs."""
     supply: Supply
@@ -43,8 +37,9 @@ class Calibration:
     """The places in `supply` of all that may be fitted to. `samples` is a part or a variation of those."""
     held_out: Array
     """The places in the data, ascending, of the samples that are kept for checking. It may be empty."""
-    ranges: dict[str, Range]
-    centres: dict[str, Centre]
+    left_out: Array
+    """Likewise of those that hold a glitch."""
+    observed: dict[str, Observed]
     is_synthetic: bool
 
 
@@ -56,40 +51,54 @@ def calibrate(
     rng, affordable = np.random.default_rng(spec.seed), _affordable_samples(graph)
     if data is None:
         given = Supply(_synthetic_inputs(graph, spec, min(affordable, _SYNTHETIC_SAMPLES), rng))
+        scores = np.zeros(len(given))
     else:
-        given = Supply(data.inputs, degraded, data.labels)
-    given = _with_states(graph, given)
+        given, scores = Supply(data.inputs, degraded, data.labels), strangeness(data.inputs)
+    left_out = outliers(scores)
+    if spec.input_range:  # the user knows that these values are real
+        taken, (low, high) = given.take(left_out).clean.values(), spec.input_range
+        left_out = left_out[
+            [any(x[at].min() < low or x[at].max() > high for x in taken) for at in range(len(left_out))]
+        ]
+    given = _with_states(graph, _without(given, left_out))
 
+    order = _holding_order(graph, data, len(given), rng)
+    order = order[~np.isin(order, left_out)]
     share = spec.holdout or (_DISTILLATION_HOLDOUT if spec.effort == "max" else 0)
-    order, held = rng.permutation(len(given)), 0 if data is None else int(len(given) * share)
-    if data is not None and data.groups is not None:  # neighbouring windows of a recording are near copies
-        groups = np.unique(data.groups, return_inverse=True)[1]
-        order = order[np.argsort(rng.permutation(len(given))[groups[order]], kind="stable")]
-    if graph.states:  # and so are neighbouring steps of a stream
-        order = np.arange(len(given))[::-1]
+    held = 0 if data is None else int(len(order) * share)
     usable = rng.permutation(order[held:])
     samples = given.take(usable[:affordable])
     if data is not None and not graph.states:
         samples = augment(samples, min(affordable, _AUGMENT_TO), rng)
 
-    graph, ranges, centres = _observe(sort_by_activity(graph, samples.clean), samples)
-    if data is None:
-        ranges = {
-            name: (low * _SYNTHETIC_HEADROOM, high * _SYNTHETIC_HEADROOM)
-            for name, (low, high) in ranges.items()
-        }
-        ranges |= {name: encoding.range for name, encoding in graph.encodings.items()}
-    else:
-        ranges |= {name: extremes((degraded or data.inputs)[name]) for name in graph.inputs}
-    if spec.input_range:
-        ranges |= dict.fromkeys(graph.inputs, spec.input_range)
+    # A rare event must fit the ranges, even if it is not among the samples.
+    rest = usable[affordable:]
+    strangest = rest[np.argsort(-scores[rest], kind="stable")[: int(affordable * _STRANGEST_SHARE)]]
+    parts = [samples.clean, *([given.take(strangest).clean] if len(strangest) else [])]
+    graph, observed = observe(sort_by_activity(graph, samples.clean), *parts)
+    for name in graph.inputs:
+        first, *others = map(Observed.of, batches((given.degraded or given.clean)[name]))
+        for other in others:
+            first.include(other)
+        observed[name] = first
     held_out = np.sort(order[:held][:_MOST_SAMPLES])
-    return Calibration(graph, samples, given, usable, held_out, ranges, centres, data is None)
+    return Calibration(graph, samples, given, usable, held_out, left_out, observed, data is None)
 
 
 def _affordable_samples(graph: FloatGraph) -> int:
     macs, largest = sum(map(graph.macs, graph.nodes)), max(map(prod, graph.shapes.values()))
     return int(np.clip(min(_MOST_MACS / max(macs, 1), _MOST_VALUES / largest), 16, _MOST_SAMPLES))
+
+
+def _holding_order(graph: FloatGraph, data: Dataset | None, count: int, rng: np.random.Generator) -> Array:
+    """The order in which samples are held out. Near copies stay together, so that none is on both sides."""
+    order = rng.permutation(count)
+    if graph.states:
+        return np.arange(count)[::-1]
+    if data is None or data.groups is None:
+        return order
+    groups = np.unique(data.groups, return_inverse=True)[1]
+    return order[np.argsort(rng.permutation(count)[groups[order]], kind="stable")]
 
 
 def _synthetic_inputs(graph: FloatGraph, spec: Spec, count: int, rng: np.random.Generator) -> Tensors:
@@ -105,6 +114,15 @@ def _synthetic_inputs(graph: FloatGraph, spec: Spec, count: int, rng: np.random.
     return inputs
 
 
+def _without(supply: Supply, places: Array) -> Supply:
+    """A neighbour stands in for each of these samples, so that the others keep their places."""
+    if not len(places):
+        return supply
+    kept = np.delete(np.arange(len(supply)), places)
+    sources = kept[np.maximum(np.searchsorted(kept, np.arange(len(supply)), "right") - 1, 0)]
+    return supply.mapped(lambda name, x: Selected(x, sources))
+
+
 def _with_states(graph: FloatGraph, samples: Supply) -> Supply:
     """Runs the samples in order and records the states as inputs, after which any order will do."""
     if not graph.states:
@@ -114,30 +132,3 @@ def _with_states(graph: FloatGraph, samples: Supply) -> Supply:
         return {**inputs, **evaluate(graph, inputs, graph.states)}
 
     return Supply(recorded(samples.clean), samples.degraded and recorded(samples.degraded), samples.labels)
-
-
-def _observe(graph: FloatGraph, samples: Samples) -> tuple[FloatGraph, dict[str, Range], dict[str, Centre]]:
-    ops, centres, lock = {node.name: node.op for node in graph.nodes}, dict[str, Centre](), Lock()
-
-    def note(part: slice, batch: Tensors) -> list[Range]:
-        if part.start == 0:
-            centres.update({name: _centre(batch[name]) for name in graph.shapes})
-        with lock:  # ranges only widen, so the order of the batches does not matter
-            for node in graph.nodes:
-                ops[node.name] = ops[node.name].calibrated(*(batch[name] for name in node.inputs))
-        return [(batch[name].min(), batch[name].max()) for name in graph.shapes]
-
-    with np.errstate(all="ignore"):
-        spans = dict(zip(graph.shapes, np.stack(map_batches(graph, samples.clean, note), 1), strict=True))
-    for name, span in spans.items():
-        if not np.isfinite(span).all():
-            raise InputError(
-                f"layer {name!r} gives NaN or infinity on the calibration inputs. Check that they "
-                "are scaled as in training (--input-scale, --input-range)."
-            )
-    return graph.with_ops(ops), {name: extremes(span) for name, span in spans.items()}, centres
-
-
-def _centre(values: Array) -> Centre:
-    median = np.median(values)
-    return Centre(float(median), float(np.abs(values - median).mean()))

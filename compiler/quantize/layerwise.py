@@ -14,11 +14,11 @@ from crumbc.compiler.ops import Conv, Op, Weighted
 from crumbc.compiler.parallel import one_blas_thread
 from crumbc.compiler.progress import track
 from crumbc.compiler.quantize.activations import Activations
-from crumbc.compiler.quantize.calibration import Calibration
 from crumbc.compiler.quantize.codebooks import by_named_quantizers, fitted, rounded_to_nearest
+from crumbc.compiler.quantize.precision import Precision
 from crumbc.compiler.quantize.regression import Objective, group_objective, regress, sample_patches
 from crumbc.compiler.quantize.rounding import round_compensated
-from crumbc.compiler.quantize.samples import spatial_axes
+from crumbc.compiler.quantize.samples import are_pictures
 from crumbc.compiler.quantize.sharing import weight_groups
 from crumbc.compiler.spec import Rule
 
@@ -41,16 +41,17 @@ class Solution:
 
 
 @one_blas_thread()
-def quantize_layers(calibration: Calibration, rules: dict[str, Rule], seed: int) -> Solution:
-    return _Walk(calibration, rules, np.random.default_rng(seed)).run()
+def quantize_layers(precision: Precision, rules: dict[str, Rule], seed: int) -> Solution:
+    return _Walk(precision, rules, np.random.default_rng(seed)).run()
 
 
 class _Walk:
     """Holds the live tensors of the float network (`clean`) and of the quantized one (`noisy`)."""
 
-    def __init__(self, calibration: Calibration, rules: dict[str, Rule], rng: np.random.Generator) -> None:
+    def __init__(self, precision: Precision, rules: dict[str, Rule], rng: np.random.Generator) -> None:
+        calibration = precision.calibration
         self.calibration, self.graph, self.rules, self.rng = calibration, calibration.graph, rules, rng
-        self.activations = Activations(calibration)
+        self.activations = Activations(precision)
         self.encodings = self.activations.encodings
         self.groups = {node.name: group for group in weight_groups(self.graph) for node in group}
         self.named = by_named_quantizers(calibration, rules)
@@ -73,12 +74,8 @@ class _Walk:
     def _step(self, node: Node[Op]) -> None:
         clean, noisy = ([tensors[name] for name in node.inputs] for tensors in (self.clean, self.noisy))
         self.clean[node.name] = run_in_batches(node.op, clean)
-        error = np.inf
-        if self.activations.is_undecided(node):
-            error = float(
-                np.mean(np.square(run_in_batches(node.op, noisy) - self.clean[node.name], dtype=float))
-            )
-        encoding = self.activations.choose(node, error)
+        unrounded = run_in_batches(node.op, noisy) if self.activations.is_undecided(node) else None
+        encoding = self.activations.choose(node, self.clean[node.name], unrounded)
         if isinstance(op := node.op, Weighted) and node.name not in self.ops:
             arithmetic = op.fixed_point([self.encodings[name] for name in node.inputs], encoding)
             coded, bias = self._solve(node.name, op, arithmetic, clean, noisy)
@@ -109,7 +106,7 @@ class _Walk:
         else:
             start = fitted(rows, bits, named.levels if named else None)
             unit = arithmetic.unit(start, objective.bias_for(rows))
-            if rule.is_auto and bits == 8:
+            if rule.is_auto and bits == 8 and arithmetic.source.bits == 8:  # the inputs are the coarser
                 coded = rounded_to_nearest(rows, start, unit)
                 latent = coded.levels[coded.codes]
             else:
@@ -121,8 +118,7 @@ class _Walk:
         if rule.rounding or not self.calibration.is_synthetic:
             return rule.rounding != "thresholds"
         # Made-up pictures are lifelike enough to help at any width. Made-up signals would harm 8 bits.
-        are_pictures = all(len(spatial_axes(shape)) == 2 for shape in self.graph.inputs.values())
-        return rule.is_auto and (are_pictures or rule.bits != 8)
+        return rule.is_auto and (are_pictures(self.graph.inputs.values()) or rule.bits != 8)
 
     def _objective(self, name: str, op: Weighted, clean: list[Array], noisy: list[Array]) -> Objective:
         group = self.groups[name]

@@ -1,6 +1,6 @@
 """The inputs that a model is calibrated on: a user's, split and varied, or made up when there are none."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -30,6 +30,12 @@ class Supply:
         degraded = None if self.degraded is None else {name: x[which] for name, x in self.degraded.items()}
         return Samples(clean, degraded, None if self.labels is None else self.labels[which])
 
+    def mapped(self, change: Callable[[str, Series], Series]) -> "Supply":
+        """With the same change made to the clean and the degraded series."""
+        clean = {name: change(name, x) for name, x in self.clean.items()}
+        degraded = self.degraded and {name: change(name, x) for name, x in self.degraded.items()}
+        return Supply(clean, degraded, self.labels)
+
 
 @dataclass(frozen=True, eq=False)
 class Samples(Supply):
@@ -55,6 +61,10 @@ def spatial_axes(shape: Shape) -> list[int]:
         return []
     channels = 1 if len(shape) > 2 and shape[1] <= 4 < _SHORTEST_AXIS <= min(shape[2:]) else len(shape) - 1
     return [axis for axis, size in enumerate(shape) if axis != channels and size >= _SHORTEST_AXIS]
+
+
+def are_pictures(shapes: Iterable[Shape]) -> bool:
+    return all(len(spatial_axes(shape)) == 2 for shape in shapes)
 
 
 def augment(samples: Samples, count: int, rng: np.random.Generator) -> Samples:

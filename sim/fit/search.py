@@ -14,8 +14,18 @@ from crumbc.compiler.errors import InputError
 from crumbc.compiler.graph import FloatGraph, IntGraph
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.numerics.series import Series
+from crumbc.compiler.parallel import Memo
 from crumbc.compiler.pipeline import generate
-from crumbc.compiler.quantize import Allocator, Quantized, calibrate, layer_rules, quantize
+from crumbc.compiler.quantize import (
+    Allocator,
+    Calibration,
+    Quantized,
+    calibrate,
+    choose_precision,
+    has_narrow_weights,
+    layer_rules,
+    quantize,
+)
 from crumbc.compiler.quantize.allocation import bits_span
 from crumbc.compiler.quantize.distil import require_tensorflow
 from crumbc.compiler.quantize.sharing import count_weights
@@ -60,7 +70,8 @@ class Search:
     known_task: Task | None = None
     """What other data has shown the model to be."""
 
-    _allocators: dict[tuple[float, str, float | None], Allocator] = field(default_factory=dict, init=False)
+    _calibrations: Memo[Calibration] = field(default_factory=Memo, init=False)
+    _allocators: Memo[Allocator] = field(default_factory=Memo, init=False)
     _quantized: dict[str, Quantized] = field(default_factory=dict, init=False)
     _forecasters: dict[bytes, Forecaster] = field(default_factory=dict, init=False)
     _promises: dict[Quantized, Promise] = field(default_factory=dict, init=False)
@@ -191,31 +202,33 @@ class Search:
             )
         return ceiling
 
-    def _allocator(self, spec: Spec) -> Allocator:
-        key = spec.holdout, "" if spec.holdout else spec.effort, spec.activation_error
-        with self._lock:
-            if key not in self._allocators:
-                self._allocators[key] = Allocator(calibrate(self.graph, spec, self.data, self.degraded))
-            return self._allocators[key]
+    def _calibration(self, spec: Spec) -> Calibration:
+        key = spec.holdout, "" if spec.holdout else spec.effort
+        return self._calibrations.get(key, lambda: calibrate(self.graph, spec, self.data, self.degraded))
+
+    def _allocator(self, spec: Spec, ceiling: float | None) -> Allocator:
+        calibration, is_narrow = self._calibration(spec), has_narrow_weights(self.graph, spec, ceiling)
+        key = calibration, spec.activation_error, is_narrow
+        return self._allocators.get(key, lambda: Allocator(choose_precision(calibration, spec, is_narrow)))
 
     def _quantize(self, spec: Spec, ceiling: float | None) -> Quantized:
         with self._lock:
-            allocator = self._allocator(spec)
+            allocator = self._allocator(spec, ceiling)
             resolved = allocator.resolve(spec, ceiling)
             if (key := resolved.to_toml()) not in self._quantized:
-                self._quantized[key] = quantize(allocator.calibration, resolved)
+                self._quantized[key] = quantize(allocator.precision, resolved)
             return self._quantized[key]
 
     def left_out(self, quantized: Quantized) -> Array:
         """The places of the calibration samples that were taken for glitches."""
-        return np.asarray(getattr(self._allocator(quantized.spec).calibration, "left_out", ()), np.int64)
+        return self._calibration(quantized.spec).left_out
 
     def _promise(self, quantized: Quantized) -> Promise | None:
         if self.data is None:
             return None
         with self._lock:
             if quantized not in self._promises:
-                held_out = self._allocator(quantized.spec).calibration.held_out
+                held_out = self._calibration(quantized.spec).held_out
                 new = Forecaster(self.graph, self.data, self._task, held_out, self.left_out(quantized))
                 forecaster = self._forecasters.setdefault(held_out.tobytes(), new)
                 self._promises[quantized] = forecaster.promise(self.deploy(quantized.integer))

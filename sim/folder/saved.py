@@ -14,7 +14,7 @@ from crumbc.compiler.graph.storage import dump_graph, load_graph
 from crumbc.compiler.spec import Spec, load_spec
 from crumbc.sim.folder.writing import digest_of, has_link, holding, is_inside
 
-FORMAT = 1
+FORMAT = 2
 SUBFOLDER = "simulation"
 
 

@@ -11,7 +11,7 @@ from crumbc.sim.native.images import encode_images
 def stored_input(graph: IntGraph, name: str, real: Array) -> Array:
     if packing := packing_of(node.op for node in graph.nodes):
         return encode_images(packing, real).reshape(-1, *graph.inputs[name])
-    return graph.encodings[name].encode(real)
+    return graph.codec(name).encode(real)
 
 
 def stored_inputs(graph: IntGraph, inputs: Mapping[str, Array]) -> dict[str, Array]:
@@ -19,4 +19,4 @@ def stored_inputs(graph: IntGraph, inputs: Mapping[str, Array]) -> dict[str, Arr
 
 
 def real_outputs(graph: IntGraph, stored: Mapping[str, Array]) -> dict[str, Array]:
-    return {name: graph.encodings[tensor].decode(stored[name]) for name, tensor in graph.outputs.items()}
+    return {name: graph.codec(tensor).decode(stored[name]) for name, tensor in graph.outputs.items()}

@@ -47,10 +47,12 @@ class Trace:
         return Trace(source, graph, wanted, evaluate_integer(graph, stored_inputs(graph, some), names))
 
     def _found(self, name: str) -> Array:
-        return self.graph.encodings[name].decode(self.stored[name])
+        return self.graph.codec(name).decode(self.stored[name])
 
-    def _range(self, name: str) -> Range:
-        return self.graph.encodings[name].range
+    def _range(self, name: str) -> tuple[Array, Array]:
+        """Of each value."""
+        low, high = map(np.asarray, self.graph.codec(name).range)
+        return low, high
 
     @property
     def narrow(self) -> frozenset[str]:
@@ -102,15 +104,12 @@ class Trace:
             elif isinstance(reader.op, Softmax):  # the classes that are far behind do not count
                 ranges.append((max(observed[0], float(np.min(self._range(name)[0]))), observed[1]))
             else:
-                ranges.append(reader.op.needed_range(observed))
+                ranges.append(reader.op.needed_range(observed, reader.inputs.index(name)))
         return min(low for low, _ in ranges), max(high for _, high in ranges)
 
     def rises(self, output: str) -> dict[str, float]:
         """The share of an output's error that each tensor before it adds, the largest first."""
-        source, before = self.source, {self.source.outputs[output]}
-        for layer in reversed(source.nodes):
-            if layer.name in before:
-                before |= set(layer.inputs)
+        source, before = self.source, self.source.upstream_of({self.source.outputs[output]})
         errors: dict[str, float] = {}
         rises, channels = dict[str, float](), output_channels(source)
         for name in (it for it in source.shapes if it in before):

@@ -4,15 +4,20 @@ import numpy as np
 
 from crumbc.compiler.graph import evaluate_integer
 from crumbc.compiler.numerics.arrays import NUMPY
-from crumbc.compiler.ops import Conv, Normalize, Recurrence
+from crumbc.compiler.ops import Conv, IntChannelMap, IntCurve, Normalize, Recurrence
 
 
 def _rms(values):
     return np.sqrt(np.mean(np.square(values)))
 
 
-def _allowed(op, operands, input_step, span):
+def _allowed(op, operands, input_step, ends, integer):
     """A step and a half of an 8-bit output, and more where something else is rounded too."""
+    span = np.ptp(ends)
+    if isinstance(integer, IntCurve | IntChannelMap):  # a bend within one segment of the finest table
+        segment = input_step * (64 if isinstance(integer, IntCurve) else 128)
+        left, middle, right = (np.clip(op.run(NUMPY, operands[0] + it * segment), *ends) for it in (-1, 0, 1))
+        return span / 170 + _rms(np.nan_to_num(left + right - 2 * middle)) / 2
     if isinstance(op, Recurrence):  # its state, at every step, which a chaotic loop magnifies
         nudge = np.linalg.norm(op.rows, axis=1) / 400 + input_step / 2  # the rounding in each gate's sum
         nudged = op.run(NUMPY, operands[0] + nudge, *operands[1:]) - op.run(NUMPY, *operands)
@@ -39,6 +44,6 @@ def unfaithful_layers(quantized, inputs):
         with np.errstate(all="ignore"):
             error = np.nan_to_num(np.clip(node.op.run(NUMPY, *operands), *ends) - real[node.name])
         step = np.ptp(graph.encodings[node.inputs[0]].range) / 65535
-        if (excess := _rms(error) / _allowed(node.op, operands, step, np.ptp(ends))) > 1:
+        if (excess := _rms(error) / _allowed(node.op, operands, step, ends, graph.writers[node.name].op)) > 1:
             strays[f"{node.name} ({node.op.kind})"] = round(float(excess), 1)
     return strays

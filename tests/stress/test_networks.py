@@ -69,7 +69,7 @@ def test_network(network, tmp_path, monkeypatch):
     spec |= {} if has_data else {"input_range": (-3, 3)}
     quantized, _ = compile_model(path, spec, data if has_data else None)
     integer = quantized.integer
-    typical = {name: integer.encodings[name].encode(values) for name, values in data.items()}
+    typical = {name: integer.codec(name).encode(values) for name, values in data.items()}
     assert not unfaithful_layers(quantized, typical)
 
     inputs = {name: np.concatenate([typical[name][:2], x]) for name, x in awkward_inputs(integer).items()}
@@ -92,7 +92,7 @@ def test_the_generator_reaches_every_operator(tmp_path):
     found = {
         type(node.op) for seed in range(150) for node in prepare(onnx_network(Dice(seed), tmp_path)[0]).nodes
     }
-    assert found == every - {ops.Op, ops.Weighted}
+    assert found == every - {ops.Op, ops.Weighted, ops.ChannelMap}  # the last is no importer's
 
 
 @pytest.mark.parametrize("seed", [11, 50, 120, 430, 585])

@@ -11,12 +11,13 @@ import numpy as np
 
 from crumbc.compiler.graph import Graph, Node, State
 from crumbc.compiler.numerics.arrays import NUMPY
-from crumbc.compiler.numerics.encoding import Encoding
+from crumbc.compiler.numerics.encoding import ChannelScales, Encoding
 from crumbc.compiler.numerics.window import Window
 from crumbc.compiler.ops import (
     Add,
     Affine,
     ArgMax,
+    ChannelMap,
     Conv,
     Extremum,
     Map,
@@ -124,6 +125,12 @@ def functions(net, inner, outer):
     gelu = 0.5 * X * (1 + call("erf", X / 2**0.5))
     for expression in (call("sigmoid", X), gelu, clip(X, 0, 1.5), 2 - X, X * 3, call("log", X * X + 1)):
         net.add(Map(expression), net.input((3, 13), inner, spread=2), bits=outer)
+    for pixels in (1, 7, 515):
+        sizes = np.float32([1, 0.02, 3])
+        source, result = ChannelScales(sizes, net.normal(3) * sizes), ChannelScales(sizes * 2, sizes / 2)
+        x = net.input((pixels, 3), inner)
+        real = source.to_real(np.float32(net.encodings[x].range)[:, None])
+        net.add(ChannelMap(Map(gelu), source, result, (real.min(), real.max())), x, bits=outer)
 
 
 def pools(net, inner, outer):

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crumbc.compiler.errors import InputError
-from crumbc.compiler.quantize import Allocator, calibrate, sensitivity
+from crumbc.compiler.quantize import Allocator, calibrate, choose_precision, sensitivity
 from crumbc.compiler.quantize.allocation import knapsack
 from crumbc.compiler.spec import load_spec
 from tests.support.float_graphs import Net, small_classifier
@@ -18,7 +18,7 @@ SIZES = {"stem": 576, "spatial": 144, "mix": 512, "head": 192}
 @pytest.fixture(scope="module")
 def allocator():
     net = small_classifier()
-    return Allocator(calibrate(net.graph(), load_spec(), net.data(200)))
+    return Allocator(choose_precision(calibrate(net.graph(), load_spec(), net.data(200)), load_spec(), True))
 
 
 def widths(allocator, keys):

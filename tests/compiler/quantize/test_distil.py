@@ -9,7 +9,7 @@ from crumbc.compiler.numerics.arrays import FUNCTIONS, NUMPY
 from crumbc.compiler.numerics.window import Window
 from crumbc.compiler.ops import Conv, Multiply, Normalize, Pool, PRelu, Rearrange, Recurrence, Resize
 from crumbc.compiler.pipeline import prepare
-from crumbc.compiler.quantize import Allocator, calibrate, distil
+from crumbc.compiler.quantize import Allocator, calibrate, choose_precision, distil
 from crumbc.compiler.quantize.integer import to_integer
 from crumbc.compiler.quantize.layerwise import quantize_layers
 from crumbc.compiler.quantize.samples import Samples
@@ -69,8 +69,8 @@ def test_every_function_has_a_twin(name):
 
 def solved(graph, data, quantizer="auto"):
     spec = load_spec({"bits": 2, "effort": "max", "quantizer": quantizer})
-    calibration = calibrate(graph, spec, data)
-    return calibration, quantize_layers(calibration, Allocator(calibration).resolve(spec, 2).layers, 0)
+    precision = choose_precision(calibrate(graph, spec, data), spec, True)
+    return precision.calibration, quantize_layers(precision, Allocator(precision).resolve(spec, 2).layers, 0)
 
 
 @pytest.mark.parametrize("quantizer", ["auto", "msptq"])

@@ -23,8 +23,8 @@ def quantized(graph, data, degraded=None, **keys):
 def outputs(result, inputs):
     graph = result.integer
     tensor = graph.outputs["y"]
-    stored = evaluate_integer(graph, {"x": graph.encodings["x"].encode(inputs["x"])}, [tensor])
-    return graph.encodings[tensor].decode(stored[tensor])
+    stored = evaluate_integer(graph, {"x": graph.codec("x").encode(inputs["x"])}, [tensor])
+    return graph.codec(tensor).decode(stored[tensor])
 
 
 def fidelity(graph, result, data):
