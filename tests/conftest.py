@@ -20,13 +20,13 @@ def pytest_runtest_makereport():
     return report
 
 
-SEEDED = {"network": 25, "mutation": 200}
+SEEDED = {"network": 25, "uneven_network": 6, "mutation": 200}
 """The fixtures that number random cases, and how many of each run by default."""
 
 
 def pytest_addoption(parser):
     for name, count in SEEDED.items():
-        parser.addoption(f"--{name}s", default=str(count), help=f"the random {name}s: COUNT or FIRST:STOP")
+        parser.addoption(f"--{name}s".replace("_", "-"), default=str(count), help="COUNT or FIRST:STOP")
 
 
 def pytest_generate_tests(metafunc):

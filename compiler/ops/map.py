@@ -71,7 +71,8 @@ class Map(Op):
     def to_integer(self, inputs: Sequence[Encoding], output: Encoding, shapes: Sequence[Shape]) -> IntOp:
         source = inputs[0]
         stored = np.arange(source.limits[0], source.limits[1] + 1)
-        exact = output.saturate(np.rint(self._steps(stored, source, output)))
+        steps = self._steps(stored, source, output)
+        exact = output.saturate(np.rint(steps))
         if source.bits == output.bits and np.array_equal(exact, stored):
             return IntReshape(shapes[0])
         if source.bits == 8:
@@ -80,8 +81,7 @@ class Map(Op):
             return Affine(np.array(line[0]), np.array(line[1])).to_integer(inputs, output, shapes)
         for bits in _SEGMENT_BITS:
             curve = self.curve(source, output, bits)
-            error = np.abs(curve.run(stored).astype(np.int32) - exact).max()
-            if error <= max(_CURVE_TOLERANCE * 2**output.bits, 1):
+            if np.abs(curve.run(stored) - steps).max() <= max(_CURVE_TOLERANCE * 2**output.bits, 0.9):
                 break
         return curve
 

@@ -298,6 +298,10 @@ def onnx_network(dice, folder):
     if dice.chance(0.1):
         with suppress(Refused):
             outputs.append(net.add("ArgMax", net.nodes[0].output[0], axis=1))
+    return saved(net, outputs, folder)
+
+
+def saved(net, outputs, folder):
     model = net.model(net.nodes, net.inputs, outputs)
     (folder / "network.onnx").write_bytes(model.SerializeToString())
     session = _session(model)

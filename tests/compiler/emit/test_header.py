@@ -1,15 +1,19 @@
 """The emitted API, called from C and C++ as firmware would."""
 
 from dataclasses import replace
+from math import prod
 
 import numpy as np
 import pytest
 
+from crumbc.compiler.data import Dataset
 from crumbc.compiler.emit import Details, SelfTest, check_name, emit
 from crumbc.compiler.emit.ports import ports_of
 from crumbc.compiler.errors import InputError
-from crumbc.compiler.graph import evaluate_integer
-from crumbc.compiler.pipeline import generate
+from crumbc.compiler.graph import Graph, Node, evaluate_integer, predict
+from crumbc.compiler.ops import Affine
+from crumbc.compiler.pipeline import generate, quantize_graph
+from crumbc.compiler.spec import load_spec
 from crumbc.sim.native.library import Library
 from crumbc.sim.native.values import real_outputs, stored_inputs
 from tests.support.differential import WARNINGS, strict_toolchain
@@ -120,3 +124,49 @@ def test_ports_get_distinct_names_whatever_the_model_calls_them(graph):
 def test_names_that_would_break_the_build_are_refused(name):
     with pytest.raises(InputError, match="name"):
         check_name(name)
+
+
+SCALED_CALLER = """
+#include "net.h"
+#if defined(NET_INPUT_SCALE) || defined(NET_OUTPUT_SCALE) || defined(NET_OUTPUT_ZERO_POINT)
+#error "these would give wrong values"
+#endif
+static net_arena_t arena;
+int infer(const float *signal, float *results)
+{
+    net_write_input(&arena, signal);
+    net_run(&arena);
+    for (int i = 0; i < NET_OUTPUT_SIZE; i++)
+        results[i] = net_read_output(&arena, i);
+    return net_top_class(&arena);
+}
+"""
+
+
+@pytest.mark.parametrize("shape", [(3, 1), (4,), (3, 4)])
+def test_ports_with_a_scale_for_each_channel(shape):
+    sizes = np.geomspace(1e-3, 1e3, prod(shape), dtype=np.float32).reshape(shape)
+    graph = Graph(
+        {"x": (2, 3, 4)}, (Node("y", Affine(sizes[::-1] / sizes, sizes[::-1]), ("x",)),), {"y": "y"}
+    )
+    graph = (
+        graph if shape == (4,) else replace(graph, nodes=(Node("y", Affine(1 / sizes, 0 * sizes), ("x",)),))
+    )
+    real = {"x": (noise_for(graph, 300)["x"] + 5) * sizes}
+    integer = quantize_graph(graph, load_spec(), Dataset(real)).integer
+    code, caller = generate(integer, "lut", "net"), SCALED_CALLER
+    if shape != (4,):
+        caller = caller.replace(" || defined(NET_OUTPUT_SCALE) || defined(NET_OUTPUT_ZERO_POINT)", "")
+    files = emit(code.program, code.arena, "net", Details(class_count=24)) | {"caller.c": caller}
+    assert "net_quantize_input" not in files["net.h"]
+    library = Library(files, "int infer(float *, float *);", strict_toolchain())
+    wanted, simulated = (
+        predict(graph, real)["y"],
+        real_outputs(integer, oracle(integer, stored_inputs(integer, real))),
+    )
+    for x, y, same in zip(real["x"][:20], wanted, simulated["y"], strict=False):
+        results = np.zeros((2, 3, 4), np.float32)
+        top = library.functions.infer(*(library.ffi.from_buffer("float[]", it) for it in (x, results)))
+        assert top == results.argmax()
+        np.testing.assert_allclose(results, same, 1e-6)
+        assert (np.abs(results - y) < 0.05 * wanted.std(0)).all()

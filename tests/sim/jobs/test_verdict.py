@@ -70,7 +70,7 @@ def test_a_missed_default_limit_names_the_layer_and_the_remedy(compile_graph, tm
 
 def test_bits_outrank_the_default_limit_but_not_a_collapse(compile_graph, crumbc, tmp_path):
     graph, options = regression(), {"calib": noise_for(regression(), 200)}
-    coarse = compile_graph(graph, bits=4, **options)
+    coarse = compile_graph(graph, bits=3, **options)
     assert coarse.ok and coarse.output_error > 0.03
 
     options |= {"quantizer": "uniform", "bits": 1, "spec": {"rounding": "thresholds"}}
