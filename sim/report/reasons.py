@@ -108,13 +108,14 @@ def saturation(result: Evaluation) -> list[str]:
 
 
 def _advice(loss: Loss, result: Evaluation, cause: Cause) -> str:
-    widths = {layer.name: layer.bits or 8 for layer in result.layers}
+    widths = {layer.name: layer.bits for layer in result.layers if layer.bits}
     ranked = list(cause.rises)
     blamed = ranked[:1] + [name for name in ranked[1:_NAMED] if cause.rises[name] >= _WORTH_NAMING]
 
     def described(name: str) -> str:
-        activations = f"{8 if name in cause.narrow else 16}-bit activations"
-        why = f"{widths[name]} bits" if widths.get(name, 8) < 8 else activations
+        why = f"{8 if name in cause.narrow else 16}-bit activations"
+        if name in widths and (widths[name] < 8 or name not in cause.narrow):
+            why = f"{widths[name]}-bit weights"
         return f"{name} ({why}{', saturated' * (name in result.saturation)}, {cause.rises[name]:.0%})"
 
     remedies = []

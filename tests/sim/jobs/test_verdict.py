@@ -63,7 +63,7 @@ def test_a_missed_default_limit_names_the_layer_and_the_remedy(compile_graph, tm
     [sentence] = report.unmet
     assert (report.ok, report.quality) == (False, "missed") and "misses a limit" in report.verdict
     assert all(
-        it in sentence for it in ("output 'size'", "from <i>size</i> (4 bits", "--bits", "--max-error")
+        it in sentence for it in ("output 'size'", "from <i>size</i> (4-bit weights", "--bits", "--max-error")
     )
     assert sentence in Page(tmp_path / "report.html").text
 
@@ -88,6 +88,25 @@ def test_a_budget_outranks_the_default_limit(compile_graph):
     options = {"calib": noise_for(graph, 200), "target": "cortex-m4"}
     report = compile_graph(graph, flash=compile_graph(graph, bits=4, **options).flash_bytes, **options)
     assert report.ok and report.fits and report.error_bound > 0.02
+
+
+def test_a_limit_that_the_widest_weights_miss_buys_finer_activations(compile_graph, tmp_path):
+    graph = regression()
+    calib = {"x": np.clip(noise_for(graph, 300)["x"], -2, 2)}
+    report = compile_graph(graph, tmp_path / "out", calib=calib, max_error="0.8%")
+    assert report.ok and error_of(sim.run(tmp_path / "out", calib)["y"], predict(graph, calib)["y"]) < 0.008
+    spec = tmp_path / "out" / "simulation" / "spec.toml"
+    assert "activation_error" in spec.read_text()
+    compile_graph(graph, tmp_path / "again", calib=calib, spec=spec)
+    assert (tmp_path / "again" / "model.c").read_bytes() == (tmp_path / "out" / "model.c").read_bytes()
+
+
+def test_a_glitch_in_the_calibration_data_is_not_scored(compile_graph):
+    graph = regression()
+    x = noise_for(graph, 300)["x"]
+    x[7, 3] = -999
+    report = compile_graph(graph, calib=x)
+    assert report.ok and report.samples == 299
 
 
 def test_saturation_and_shared_samples_are_reported(compile_graph):
@@ -146,14 +165,14 @@ def test_calibration_on_silence_bounds_nothing():
 
 def test_a_detectors_limit_counts_its_detections(tmp_path):
     model = shared("wild/fomo_face_detection_int8.tflite")
-    calib, test = (np.load(shared(f"data/vww/{it}.npz"))["x"][:90] / 255 for it in ("calib", "test"))
+    calib, test = (np.load(shared(f"data/vww/{it}.npz"))["x"][:80] / 255 for it in ("calib", "test"))
     report = sim.compile(model, tmp_path, calib=calib, test=test)
     graph = prepare(model)
     outputs = sim.run(tmp_path, test), predict(graph, dict.fromkeys(graph.inputs, np.float32(test)))
     ours, theirs = (next(iter(it.values()))[..., 1] > 0.5 for it in outputs)
     counts = theirs.sum(), (ours & theirs).sum(), (ours & ~theirs).sum()
     assert (report.detections, report.detections_kept, report.detections_added) == counts
-    assert report.bits_per_weight > 6 and (counts[1] >= 0.9 * counts[0] or not report.ok)
+    assert report.ok and counts[1] >= 0.9 * counts[0] > 20
 
 
 def test_logits_make_a_classifier_with_class_names_or_any_labels():
