@@ -24,7 +24,7 @@ HEADER = [
     "file",
     "framework to graph",
     "C to graph",
-    "goal met",
+    "20 dB from either",
     "C to framework",
     "KiB, 3 bits",
     "KiB, 8 bits",
@@ -64,11 +64,12 @@ def measure(path: Path) -> list[object]:
         # Compiling fails unless the emulated core gives the host's bytes.
         reports = [sim.compile(path, folder, target="cortex-m4", bits=bits, calib=calib) for bits in (3, 8)]
         compiled = sim.run(folder, inputs)
-    goal = min(GOAL_DB, worst_db(ours, theirs)) if theirs else GOAL_DB
+    # A quantized file's interpreter saturates and rounds where the float graph does not, so either may judge.
+    nearest = max(worst_db(it, compiled) for it in (ours, theirs) if it)
     return [
         worst_db(ours, theirs) if theirs else "refuses it",
         worst_db(ours, compiled),
-        "yes" if worst_db(ours, compiled) >= goal else "no",
+        "yes" if nearest >= GOAL_DB else "no",
         worst_db(theirs, compiled) if theirs else "",
         *(f"{report.flash_bytes / 1024:.1f}" for report in reports),
     ]

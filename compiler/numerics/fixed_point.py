@@ -109,6 +109,10 @@ class FixedPoint:
             return list(range(_LARGEST_SHIFT, -1, -1))
         narrow = coded.bits <= 4 and np.array_equal(coded.levels, even_levels(coded.bits))
         fastest = (12 if narrow or self.depthwise else 16) + self.source.bits - self.result.bits
+        while (
+            self.residual and fastest < 8 + self.residual.bits - self.result.bits
+        ):  # or its factor is coarse
+            fastest += 4
         return [*range(fastest, _LARGEST_SHIFT + 1, 4), *range(fastest - 4, -1, -4)]
 
     def _unit(self, shift: int) -> float:

@@ -16,7 +16,7 @@ from crumbc.compiler.parallel import one_blas_thread
 from crumbc.compiler.quantize.activity import sort_by_activity
 from crumbc.compiler.quantize.observation import Observed, observe
 from crumbc.compiler.quantize.outliers import outliers, strangeness
-from crumbc.compiler.quantize.samples import Samples, Supply, augment
+from crumbc.compiler.quantize.samples import Axes, Samples, Supply, augment, shiftable_axes
 from crumbc.compiler.quantize.synthetic import synthesize
 from crumbc.compiler.spec import Spec
 
@@ -39,6 +39,8 @@ class Calibration:
     """The places in the data, ascending, of the samples that are kept for checking. It may be empty."""
     left_out: Array
     """Likewise of those that hold a glitch."""
+    axes: Axes
+    """Those along which a sample may be shifted, to stretch the data."""
     observed: dict[str, Observed]
     is_synthetic: bool
 
@@ -68,8 +70,12 @@ def calibrate(
     held = 0 if data is None else int(len(order) * share)
     usable = rng.permutation(order[held:])
     samples = given.take(usable[:affordable])
-    if data is not None and not graph.states:
-        samples = augment(samples, min(affordable, _AUGMENT_TO), rng)
+    axes = (
+        {name: list[int]() for name in samples.clean}
+        if graph.states or data is None
+        else shiftable_axes(samples)
+    )
+    samples = augment(samples, min(affordable, _AUGMENT_TO), axes, rng)
 
     # A rare event must fit the ranges, even if it is not among the samples.
     rest = usable[affordable:]
@@ -82,7 +88,7 @@ def calibrate(
             first.include(other)
         observed[name] = first
     held_out = np.sort(order[:held][:_MOST_SAMPLES])
-    return Calibration(graph, samples, given, usable, held_out, left_out, observed, data is None)
+    return Calibration(graph, samples, given, usable, held_out, left_out, axes, observed, data is None)
 
 
 def _affordable_samples(graph: FloatGraph) -> int:

@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 
 from crumbc.compiler.graph import FloatGraph
-from crumbc.compiler.graph.channels import channel_spreads, output_channels
+from crumbc.compiler.graph.channels import channel_means, channel_spreads, output_channels
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.ops import ArgMax, Reshape, Softmax
 from crumbc.compiler.quantize.samples import are_pictures
@@ -50,12 +50,12 @@ class Yardstick:
         spreads = np.maximum(
             channel_spreads(values, channels)[channels].reshape(values.shape[1:]), least_spread
         )
-        size = np.abs(values).mean(0, np.float64)
-        varies = spreads > 1e-6 * size  # float rounding is no variation
-        counts = np.bincount(channels)[channels].reshape(spreads.shape) * max(
-            len(np.unique(channels[varies.ravel()])), 1
-        )
-        return Yardstick(values, (varies / np.maximum(spreads, 1e-300) / np.sqrt(counts))[None], False)
+        # A channel that varies by no more than float rounding is measured by its size, if it has any.
+        sizes = channel_means(np.abs(values), channels)[channels].reshape(spreads.shape)
+        spreads = np.where(spreads > 1e-5 * sizes, spreads, sizes)
+        counts = np.bincount(channels)[channels].reshape(spreads.shape) * (channels.max() + 1)
+        weights = (spreads > 1e-9 * spreads.max()) / np.maximum(spreads, 1e-300) / np.sqrt(counts)
+        return Yardstick(values, weights[None], False)
 
     def squared_error(self, found: Array) -> float:
         """Relative to the spread. `found` may cover only the first samples."""

@@ -100,7 +100,10 @@ def _fold_into_writer(graph: FloatGraph, node: Node[Op]) -> _Rewrite | None:
     writer, op = path[0], path[0].op
     if not isinstance(op, Conv | Affine) or op.clamp != UNBOUNDED:
         return None
-    if not (terms := _channel_terms(graph, node, graph.shapes[writer.name][-1])):
+    terms = _channel_terms(graph, node, graph.shapes[writer.name][-1])
+    if isinstance(op, Affine) and len(path) == 1:  # the two broadcast alike, along whichever axes
+        terms = affine.scale, affine.shift
+    if not terms:
         return None
     scale, shift = terms
     folded: Op

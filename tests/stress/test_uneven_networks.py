@@ -70,7 +70,9 @@ def errors(seed, ratio, folder):
         net.x = net.add("Flatten", net.x)
     path, run = saved(net, [net.finish()], folder)
     calib, test = net.samples(256), net.samples(64)
-    report = sim.compile(path, folder / "out", calib=calib, test=test, bits=8)
+    report = sim.compile(
+        path, folder / "out", calib=calib, test=test, spec={"bits": 8, "activation_error": 0.02}
+    )
     [wanted], [found] = run(test), sim.run(folder / "out", test).values()
     [channels] = output_channels(prepare(path)).values()
     wanted, found = (np.reshape(it, (64, -1)).astype(float) for it in (wanted, found))

@@ -34,8 +34,7 @@ def improve(calibration: Calibration, solution: Solution, seed: int) -> tuple[Fl
 
     distilled = train(calibration, solution, _steps(calibration.graph), seed)
     held_out = calibration.supply.take(calibration.held_out)
-    if not calibration.graph.states:
-        held_out = augment(held_out, _HELD_OUT_TO, np.random.default_rng(seed))
+    held_out = augment(held_out, _HELD_OUT_TO, calibration.axes, np.random.default_rng(seed))
     before, after = divergences(calibration.graph, [solution.graph, distilled], held_out)
     if after < before:
         return distilled, f"Distillation cut the divergence on held-out samples by {1 - after / before:.0%}."

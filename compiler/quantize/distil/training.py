@@ -58,7 +58,7 @@ def train(calibration: Calibration, solution: Solution, steps: int, seed: int) -
 
     step = tf.function(update, autograph=False)
     batches = training_batches(
-        calibration.supply, calibration.usable, _BATCH, np.random.default_rng(seed), not source.states
+        calibration.supply, calibration.usable, _BATCH, calibration.axes, np.random.default_rng(seed)
     )
     for done, batch in zip(track(range(1, steps + 1), "distilling"), batches, strict=False):
         step(batch.clean, batch.seen, batch.labels, np.array(done, np.float32))

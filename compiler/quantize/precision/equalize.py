@@ -25,6 +25,7 @@ def equalize(
     `some` has each tensor's values on a few samples. Stretching a channel shrinks the weights that read it,
     so a channel fills only its importance to the power `unevenness` of the range.
     """
+    bounds = {name: _with_spans(graph, name, it) for name, it in bounds.items()}
     entries = _Entries.of(graph, channels, bounds, some)
     count, channel, tensor = len(channels.can_shift), entries.channel, entries.tensor
     is_free = np.arange(count) != PINNED
@@ -79,16 +80,29 @@ class _Entries:
             mean = some[name].mean(
                 (0, *(1 + np.flatnonzero(np.equal(labels.shape, 1)))), np.float64, keepdims=True
             )[0]
-            low, high = bounds[name]
-            # A channel that varied by no more than float rounding shows only its size.
-            slack = (high - low <= 1e-5 * np.abs(low)) * np.abs(low) / 4
-            values = (
-                np.broadcast_to(it, labels.shape).ravel()[first] for it in (low - slack, high + slack, mean)
-            )
+            values = (np.broadcast_to(it, labels.shape).ravel()[first] for it in (*bounds[name], mean))
             clamp = getattr(graph.writers[name].op, "clamp", None) if name in graph.writers else None
             ends = (end or unbounded for end, unbounded in zip(clamp or UNBOUNDED, UNBOUNDED, strict=True))
             columns.append(np.broadcast_arrays(index, present, *values, *ends))
         return _Entries(*map(np.concatenate, zip(*columns, strict=True)))
+
+
+def _mixers(graph: FloatGraph, name: str) -> list[Array]:
+    """The squared weights, as [row][channel], of each layer that mixes this tensor's channels."""
+    convs = (it.op for it in graph.readers[name] if isinstance(it.op, Conv) and it.inputs[0] == name)
+    return [np.square(op.weights, dtype=np.float64).sum((1, 2)) for op in convs if op.groups == 1]
+
+
+def _with_spans(graph: FloatGraph, name: str, bounds: Bounds) -> Bounds:
+    """A channel that never varied gets the most room that leaves its weights no larger than the others'."""
+    low, high = np.broadcast_arrays(*bounds)
+    is_constant, room = high - low <= 1e-5 * np.abs(low), np.abs(low) / 1000
+    if (mixers := _mixers(graph, name)) and low.size > 1 and not is_constant.all():
+        columns = np.sqrt(np.concatenate(mixers).sum(0)).reshape(low.shape)
+        room = np.minimum(
+            (columns * (high - low)).max() / np.maximum(columns, 1e-300), high.max() - low.min()
+        )
+    return Bounds(low - is_constant * (low != 0) * room / 2, high + is_constant * room / 2)
 
 
 def _greatest(keys: Array, values: Array, count: int, start: float = 0) -> Array:
@@ -122,10 +136,9 @@ def _offsets(entries: _Entries, can_shift: Array, group: Array) -> Array:
 def _importance(graph: FloatGraph, channels: Channels, bounds: Mapping[str, Bounds]) -> Array:
     """How far each channel moves the layers that mix it with others, as a share of the one that does most."""
     importance = np.full(len(channels.can_shift), -1.0)
-    for node in graph.nodes:
-        if isinstance(op := node.op, Conv) and op.groups == 1:
-            labels, (low, high) = channels.labels[node.inputs[0]], bounds[node.inputs[0]]
-            power = np.square(op.weights, dtype=np.float64).sum((1, 2)) * np.square(high - low).ravel()
+    for name, labels in channels.labels.items():
+        for squares in _mixers(graph, name):
+            power = squares * np.square(np.subtract(*bounds[name])).ravel()
             shares = (power / np.maximum(power.sum(1, keepdims=True), 1e-300)).mean(0)
             present, places = np.unique(np.broadcast_to(labels.ravel(), len(shares)), return_inverse=True)
             shares = np.bincount(places, shares) / np.bincount(places)

@@ -13,6 +13,7 @@ from crumbc.compiler.numerics.encoding import ChannelEncoding, Encoding
 from crumbc.compiler.ops import Add, Affine, Conv, IntChannelMap, Map, Pool, X, call, clip
 from crumbc.compiler.pipeline import quantize_graph
 from crumbc.compiler.quantize.outliers import outliers, strangeness
+from crumbc.compiler.quantize.samples import Samples, shiftable_axes
 from crumbc.compiler.spec import load_spec
 from tests.support.float_graphs import RELU, Net, small_classifier
 
@@ -239,3 +240,9 @@ def test_state_that_the_caller_copies_has_one_encoding():
 def test_a_wrong_pair_of_state_is_explained(pairs, cause):
     with pytest.raises(InputError, match=cause):
         with_state(leaky_average(is_explicit=True), pairs)
+
+
+def test_features_in_a_row_are_not_shifted_like_pixels():
+    x = np.random.default_rng(0).normal(5, 1, (64, 1, 20, 24, 1)).astype(np.float32)
+    assert shiftable_axes(Samples({"x": x})) == {"x": [1, 2]}
+    assert shiftable_axes(Samples({"x": x * np.geomspace(1, 1e4, 20)[:, None, None]})) == {"x": [2]}

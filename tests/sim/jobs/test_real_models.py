@@ -72,16 +72,12 @@ def test_a_keyword_model_with_only_its_input_range():
 
 def test_a_wake_word_still_fires_after_calibration_without_it():
     graph = prepare(shared("wild/microwakeword_okay_nabu.tflite"))
-    [(name, shape)], [output] = graph.inputs.items(), graph.outputs.values()
-    noise = np.random.default_rng(0).uniform(0, 8, (300, *shape)).astype(np.float32)
-    assert max(x.max() for x in predict(graph, {name: noise}).values()) < 0.5
-    integer = quantize_graph(graph, load_spec(), Dataset({name: noise})).integer
-    assert integer.codec(output).range[1] > 0.99
-    for tensor in graph.encodings.keys() & graph.writers.keys() - {
-        graph.writers[graph.origin(output)].inputs[0]
-    }:
-        own = graph.encodings[tensor]
-        assert integer.codec(tensor).range[1] >= own.range[1] - own.scale, tensor
+    [(name, shape)], reference = graph.inputs.items(), np.load(shared("data/audio/reference.npz"))
+    other, phrase = (np.float32(reference[key]).reshape(-1, 40) for key in ("micro10", "nabu_micro10"))
+    calib, test = ({name: x.reshape(-1, *shape) * np.float32(10 / 256)} for x in (other, phrase))
+    assert max(x.max() for x in predict(graph, calib).values()) < 0.6
+    [scores] = simulate_graph(quantize_graph(graph, load_spec(), Dataset(calib)).integer, test).values()
+    assert scores.max() > 0.97
 
 
 def test_state_moves_into_the_arena(crumbc, tmp_path):
