@@ -91,6 +91,11 @@ class Weighted(Op):
     def rows(self) -> Array:
         return self.weights.reshape(len(self.weights), -1)
 
+    @property
+    @abstractmethod
+    def patch_shape(self) -> tuple[int, int]:
+        """The groups of one patch, and the inputs of each."""
+
     @abstractmethod
     def patches(self, *inputs: Array, pick: Array | None = None) -> Array:
         """What the rows multiply, as [group][patch][input]; the channels divide evenly among the groups.

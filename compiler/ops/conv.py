@@ -60,12 +60,16 @@ class Conv(Weighted):
         sums = xp.convolve(x, self.weights, self.window, self.groups) + self.bias
         return xp.clip(sum(residual, xp.reshape(sums, self.shape(tuple(x.shape[1:])))), *self.clamp)
 
+    @property
+    def patch_shape(self) -> tuple[int, int]:
+        return self.groups, self.weights[0].size
+
     def patches(self, *inputs: Array, pick: Array | None = None) -> Array:
         taps = windows(inputs[0], self.window)
         if pick is not None:
             taps = taps[np.unravel_index(pick, taps.shape[:3])]
         by_group = taps.reshape(-1, prod(self.window.kernel), self.groups, self.weights.shape[3])
-        return by_group.transpose(2, 0, 1, 3).reshape(self.groups, len(by_group), -1)
+        return by_group.transpose(2, 0, 1, 3).reshape(self.groups, len(by_group), self.weights[0].size)
 
     def encoding(self, inputs: Sequence[Encoding], observed: Range, bits: int) -> Encoding:
         encoding = Encoding.covering(observed, bits, self.clamp)

@@ -122,6 +122,10 @@ class Recurrence(Looping, Weighted):
         candidate = self.activation.evaluate(xp, sums[2])
         return _Step(operands, products, sums, candidate + keep * (hidden - candidate), cell)
 
+    @property
+    def patch_shape(self) -> tuple[int, int]:
+        return 1 if self.cell == "lstm" or self.reset_after else 3, self.units
+
     def patches(self, *inputs: Array, pick: Array | None = None) -> Array:
         operands = np.array([step.operands for step in self._steps(NUMPY, inputs)])
         patches = np.moveaxis(operands, 0, 3).reshape(operands.shape[1], -1, self.units)

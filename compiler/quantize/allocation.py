@@ -19,6 +19,8 @@ from crumbc.compiler.spec import Rule, Spec
 
 _SPEED_EXPONENT = 3
 """The allocation minimises error * cycles^this: 1% more cycles must buy 3% less squared error."""
+_SPEED_SHARE, _SPEED_ALLOWANCE = 1.25, 0.001
+"""But speed may cost no more than this factor on the squared error, and this much of the outputs' variance."""
 
 
 def layer_rules(graph: FloatGraph, spec: Spec) -> dict[str, Rule]:
@@ -113,6 +115,7 @@ class Allocator:
         error, time = totals(choices[0])
         prices = np.geomspace(0.3, 30, 8) * error / time
         choices += [knapsack(extra_bits, errors + price * cycles, spare_bits) for price in prices]
+        choices = [it for it in choices if totals(it)[0] <= error * _SPEED_SHARE + _SPEED_ALLOWANCE]
         best = min(choices, key=lambda choice: totals(choice)[0] * totals(choice)[1] ** _SPEED_EXPONENT)
         return [WIDTHS[index] for index in best]
 

@@ -20,7 +20,9 @@ from crumbc.compiler.quantize.samples import Axes, Samples, Supply, augment, shi
 from crumbc.compiler.quantize.synthetic import synthesize
 from crumbc.compiler.spec import Spec
 
-_MOST_MACS, _MOST_VALUES = 13e9, 33e6  # in one pass over the samples, and in their largest tensor
+_USUAL_MACS, _USUAL_VALUES = 13e9, 33e6  # in one pass over the samples, and in their largest tensor
+_MOST_MACS, _MOST_INPUT_VALUES = 6e11, 5e7  # likewise, and in the inputs, to reach _FEW_SAMPLES
+_FEW_SAMPLES = 320  # a late layer has one patch a sample, and hundreds of inputs
 _MOST_SAMPLES, _AUGMENT_TO, _SYNTHETIC_SAMPLES = 2048, 1024, 256
 _DISTILLATION_HOLDOUT = 0.08
 _STRANGEST_SHARE = 1 / 16  # more samples than are fitted to, for the ranges' sake
@@ -50,7 +52,7 @@ def calibrate(
     graph: FloatGraph, spec: Spec, data: Dataset | None, degraded: Mapping[str, Series] | None = None
 ) -> Calibration:
     """`degraded` has the data as the device will see it, if an encoder stands in front of the model."""
-    rng, affordable = np.random.default_rng(spec.seed), _affordable_samples(graph)
+    rng, affordable = np.random.default_rng(spec.seed), _affordable_samples(graph, data is not None)
     if data is None:
         given = Supply(_synthetic_inputs(graph, spec, min(affordable, _SYNTHETIC_SAMPLES), rng))
         scores = np.zeros(len(given))
@@ -91,9 +93,11 @@ def calibrate(
     return Calibration(graph, samples, given, usable, held_out, left_out, axes, observed, data is None)
 
 
-def _affordable_samples(graph: FloatGraph) -> int:
-    macs, largest = sum(map(graph.macs, graph.nodes)), max(map(prod, graph.shapes.values()))
-    return int(np.clip(min(_MOST_MACS / max(macs, 1), _MOST_VALUES / largest), 16, _MOST_SAMPLES))
+def _affordable_samples(graph: FloatGraph, is_real: bool) -> int:
+    macs, largest = 1 + sum(map(graph.macs, graph.nodes)), max(map(prod, graph.shapes.values()))
+    given = sum(prod(graph.shapes[name]) for name in (*graph.inputs, *graph.states))
+    few = min(_MOST_MACS / macs, _MOST_INPUT_VALUES / given, _FEW_SAMPLES) * is_real
+    return int(np.clip(max(min(_USUAL_MACS / macs, _USUAL_VALUES / largest), few), 16, _MOST_SAMPLES))
 
 
 def _holding_order(graph: FloatGraph, data: Dataset | None, count: int, rng: np.random.Generator) -> Array:

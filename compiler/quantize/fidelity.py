@@ -1,5 +1,6 @@
 """How far a change moves a model's results, with every channel of every output counting alike."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from math import prod
 
@@ -13,6 +14,10 @@ from crumbc.compiler.quantize.samples import are_pictures
 
 _RANKING = 1 / 3  # a class changes only where two scores are close, so scores bear more error than values
 _MASKED_BELOW, _LONG_VECTOR = 200, 100
+
+
+def logits_of(graph: FloatGraph) -> dict[str, bool]:
+    return judged_tensors(graph)
 
 
 def judged_tensors(graph: FloatGraph) -> dict[str, bool]:
@@ -76,13 +81,13 @@ class Yardstick:
 
 
 def yardsticks(
-    graph: FloatGraph, tensors: dict[str, Array], least_spreads: dict[str, Array] | None = None
+    graph: FloatGraph, tensors: dict[str, Array], least_spreads: Mapping[str, Array]
 ) -> dict[str, Yardstick]:
     """For each of the `judged_tensors`, from its values."""
-    channels, floors = output_channels(graph), least_spreads or {}
+    channels = output_channels(graph)
     return {
         name: Yardstick.for_ranking(tensors[name])
         if is_ranking
-        else Yardstick.for_values(tensors[name], channels[name], floors.get(name, 0))
+        else Yardstick.for_values(tensors[name], channels[name], least_spreads.get(name, 0))
         for name, is_ranking in judged_tensors(graph).items()
     }

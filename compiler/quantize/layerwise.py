@@ -1,27 +1,31 @@
 """Quantizes a graph in running order. Each layer is fitted to what the quantized layers before it give."""
 
 from dataclasses import dataclass, replace
+from math import prod
 
 import numpy as np
 
 from crumbc.compiler.errors import InputError
-from crumbc.compiler.graph import FloatGraph, Node, evaluate
+from crumbc.compiler.graph import FloatGraph, Graph, Node, evaluate
 from crumbc.compiler.graph.execute import Tensors, run_in_batches
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.numerics.fixed_point import FixedPoint, with_integer_levels
 from crumbc.compiler.numerics.weights import CodedWeights
-from crumbc.compiler.ops import Conv, Op, Weighted
+from crumbc.compiler.ops import Conv, Op, Pool, Reshape, Weighted
 from crumbc.compiler.parallel import one_blas_thread
 from crumbc.compiler.progress import track
 from crumbc.compiler.quantize.activations import Activations
 from crumbc.compiler.quantize.codebooks import by_named_quantizers, fitted, rounded_to_nearest
+from crumbc.compiler.quantize.fidelity import judged_tensors
 from crumbc.compiler.quantize.precision import Precision
 from crumbc.compiler.quantize.regression import Objective, group_objective, regress, sample_patches
-from crumbc.compiler.quantize.rounding import round_compensated
-from crumbc.compiler.quantize.samples import are_pictures
+from crumbc.compiler.quantize.rounding import round_compensated, unshrunk
+from crumbc.compiler.quantize.samples import are_pictures, partial_means
 from crumbc.compiler.quantize.sharing import weight_groups
 from crumbc.compiler.spec import Rule
 
+_MOST_VALUES = 33_000_000  # in one tensor
+_HEAD_SAMPLES, _SAMPLES_AN_INPUT = 6000, 4
 _SHARED_SAMPLES = 128  # every use of shared weights gives patches, so few samples are enough
 
 
@@ -54,14 +58,24 @@ class _Walk:
         self.activations = Activations(precision)
         self.encodings = self.activations.encodings
         self.groups = {node.name: group for group in weight_groups(self.graph) for node in group}
+        self.class_scores = {
+            self.graph.origin(name, Reshape) for name, ranks in judged_tensors(self.graph).items() if ranks
+        }
         self.named = by_named_quantizers(calibration, rules)
-        self.clean: Tensors = dict(calibration.samples.clean)
-        self.noisy = {name: self.encodings[name].rounded(x) for name, x in calibration.samples.seen.items()}
+        self.clean: Tensors = {}
+        self.noisy: Tensors = {}
+        self.varied: Tensors = {}  # more samples for the layers after a global average
+        self.count = 0  # of the samples in those
+        sizes = [
+            max(prod(self.graph.shapes[it]) for it in (node.name, *node.inputs)) for node in self.graph.nodes
+        ]
+        self.largest_ahead = np.maximum.accumulate(sizes[::-1])[::-1].tolist()
         self.ops: dict[str, Op] = {}
         self.fits: dict[str, Fit] = {}
 
     def run(self) -> Solution:
-        for node in track(self.graph.nodes, "quantizing"):
+        for done, node in enumerate(track(self.graph.nodes, "quantizing")):
+            self._take_on_samples(done)
             try:
                 self._step(node)
             except ValueError as error:
@@ -70,6 +84,24 @@ class _Walk:
                 if self.graph.readers[name][-1] is node:
                     del self.clean[name], self.noisy[name]
         return Solution(replace(self.graph.with_ops(self.ops), encodings=self.encodings), self.fits)
+
+    def _take_on_samples(self, done: int) -> None:
+        """Early tensors are large, and few samples give them patches enough. The others join later."""
+        graph, samples = self.graph, self.calibration.samples
+        count = min(len(samples), max(_MOST_VALUES // self.largest_ahead[done], 16))
+        if count < min(4 * self.count, len(samples)) or count == self.count:
+            return
+        live = list(self.clean or samples.clean)
+        more = samples.take(slice(self.count, count))
+        before = Graph({name: graph.shapes[name] for name in samples.clean}, graph.nodes[:done], {})
+        rounding = {name: encoding.rounded for name, encoding in self.encodings.items()}
+        for tensors, source, inputs, adjustments in (
+            (self.clean, before, more.clean, None),
+            (self.noisy, before.with_ops(self.ops), more.seen, rounding),
+        ):
+            for name, x in evaluate(source, inputs, live, adjustments).items():
+                tensors[name] = np.concatenate([tensors[name], x]) if self.count else x
+        self.count = count
 
     def _step(self, node: Node[Op]) -> None:
         clean, noisy = ([tensors[name] for name in node.inputs] for tensors in (self.clean, self.noisy))
@@ -81,6 +113,20 @@ class _Walk:
             coded, bias = self._solve(node.name, op, arithmetic, clean, noisy)
             self.ops |= {member.name: member.op.with_codes(coded, bias) for member in self.groups[node.name]}
         self.noisy[node.name] = run_in_batches(self.ops.get(node.name, node.op), noisy, encoding.rounded)
+        if self._leads_to_scarce_head(node):
+            self.varied[node.name] = partial_means(clean[0], _HEAD_SAMPLES)
+        elif self.varied.keys() >= set(node.inputs):
+            self.varied[node.name] = run_in_batches(node.op, [self.varied[name] for name in node.inputs])
+
+    def _leads_to_scarce_head(self, node: Node[Op]) -> bool:
+        """Whether it averages an image for the rest of the model, whose layers want more samples."""
+        graph, op = self.graph, node.op
+        if not isinstance(op, Pool) or op.maximum or prod(graph.shapes[node.name][:-1]) > 1:
+            return False
+        rest = graph.nodes[graph.nodes.index(node) + 1 :]
+        is_only_path = {name for it in rest for name in it.inputs} <= {node.name, *(it.name for it in rest)}
+        widest = max((it.op.patch_shape[1] for it in rest if isinstance(it.op, Weighted)), default=0)
+        return is_only_path and self.count == len(self.calibration.samples) < _SAMPLES_AN_INPUT * widest
 
     def _solve(
         self, name: str, op: Weighted, arithmetic: FixedPoint, clean: list[Array], noisy: list[Array]
@@ -111,6 +157,8 @@ class _Walk:
                 latent = coded.levels[coded.codes]
             else:
                 coded, latent, _ = round_compensated(objective, start, "full", unit)
+                if name in self.class_scores:
+                    coded = unshrunk(coded, objective, unit)
             self.fits[name] = Fit(latent, objective.mean_input, unit)
         return coded, objective.bias_for(coded.values())
 
@@ -125,7 +173,9 @@ class _Walk:
         if len(group) == 1:
             # Made-up inputs saturate layers as real ones would not, and weights must not bend to undo that.
             clean = noisy if self.calibration.is_synthetic else clean
-            return regress(op, *sample_patches(op, clean, noisy, self.rng))
+            objective = regress(op, *sample_patches(op, clean, noisy, self.rng))
+            varied = self.varied.get(group[0].inputs[0])
+            return objective if varied is None else objective.rounding_for(op, op.patches(varied))
         inputs = self.calibration.samples.take(slice(_SHARED_SAMPLES)).clean
         tensors = evaluate(self.graph, inputs, {tensor for node in group for tensor in node.inputs})
         return group_objective(group, tensors, self.rng)

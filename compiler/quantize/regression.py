@@ -1,7 +1,7 @@
 """What a layer's weights should be, given the errors that are already in its inputs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -36,25 +36,40 @@ class Objective:
         restored = np.take_along_axis(values, np.argsort(self.order)[:, None], 2)
         return restored.reshape(-1, values.shape[2])
 
+    def rounding_for(self, op: Weighted, patches: Array) -> "Objective":
+        """The same weights and means, with their rounding weighed on these patches."""
+        weights = self.in_layer_order(self.weights).reshape(op.weights.shape).astype(np.float32)
+        other = regress(replace(op, weights=weights), patches)
+        return replace(other, mean_input=self.mean_input, mean_output=self.mean_output)
+
     def bias_for(self, rows: Array) -> Array:
         """The bias with which these weights give the float network's mean output."""
         by_group = rows.reshape(self.weights.shape)
         return np.asarray(self.mean_output - (by_group @ self.mean_input[..., None])[..., 0]).ravel()
 
 
+def patch_count(op: Weighted, inputs: Sequence[Array]) -> int:
+    return len(inputs[0]) * op.macs(*(x.shape[1:] for x in inputs)) // op.weights.size
+
+
+def wanted_patches(op: Weighted) -> int:
+    groups, fan_in = op.patch_shape
+    return int(min(np.clip(256 * fan_in, 8192, 65536), _MOST_VALUES // (groups * fan_in)))
+
+
+def _outputs(op: Weighted, patches: Array) -> Array:
+    rows = op.rows.reshape(len(patches), -1, patches.shape[2])
+    return np.asarray(patches @ rows.transpose(0, 2, 1) + op.bias.reshape(len(patches), 1, -1))
+
+
 def sample_patches(
     op: Weighted, clean: Sequence[Array], noisy: Sequence[Array], rng: np.random.Generator, share: float = 1
 ) -> tuple[Array, Array]:
     """Patches of the `noisy` inputs, and the outputs (before any clamp) that the `clean` ones give."""
-    channels, fan_in = op.rows.shape
-    groups = len(op.patches(*(x[:1] for x in clean)))
-    total = len(clean[0]) * op.macs(*(x.shape[1:] for x in clean)) // op.weights.size
-    wanted = int(share * min(np.clip(256 * fan_in, 8192, 65536), _MOST_VALUES // (groups * fan_in)))
-    pick = np.sort(rng.choice(total, min(total, max(wanted, 1)), replace=False))
-
+    channels, groups, total = len(op.rows), op.patch_shape[0], patch_count(op, clean)
+    pick = np.sort(rng.choice(total, min(total, max(int(share * wanted_patches(op)), 1)), replace=False))
     patches = op.patches(*clean, pick=pick)
-    rows, bias = op.rows.reshape(groups, -1, fan_in), op.bias.reshape(groups, 1, -1)
-    outputs = patches @ rows.transpose(0, 2, 1) + bias
+    outputs = _outputs(op, patches)
     if noisy is clean:
         return patches, outputs
     if isinstance(op, Conv) and len(clean) > 1:  # the weights can also make up for the residual's error
@@ -63,8 +78,9 @@ def sample_patches(
     return op.patches(*noisy, pick=pick), outputs
 
 
-def regress(op: Weighted, patches: Array, outputs: Array) -> Objective:
-    """Ridge regression of the outputs on the patches."""
+def regress(op: Weighted, patches: Array, outputs: Array | None = None) -> Objective:
+    """Ridge regression of the outputs on the patches. By default they are the layer's own."""
+    outputs = _outputs(op, patches) if outputs is None else outputs
     groups, count, fan_in = patches.shape
     trained = op.rows.reshape(groups, -1, fan_in)
     mean_input, mean_output = (x.mean(1, dtype=np.float64) for x in (patches, outputs))
@@ -85,7 +101,8 @@ def regress(op: Weighted, patches: Array, outputs: Array) -> Objective:
     pull = (across @ (unexplained - unexplained.mean(1, keepdims=True)))[group, ranks] / count
 
     variance = np.einsum("gii->gi", hessian)  # a view
-    doubt = _SCARCITY * min(fan_in / count, 1)
+    scarcity = min(fan_in / count, 1)
+    doubt = _SCARCITY * scarcity + scarcity**2  # the square spares layers with plenty of patches
     variance += (_RIDGE + doubt) * variance + (_DAMPING + doubt) * variance.mean(1, keepdims=True) + 1e-12
     weights = np.take_along_axis(trained, order[:, None], 2).astype(np.float64)
     if pull.any():
@@ -93,13 +110,11 @@ def regress(op: Weighted, patches: Array, outputs: Array) -> Objective:
     return Objective(weights, hessian * size.astype(np.float64) ** 2, order, mean_input, mean_output)
 
 
-def group_objective(
-    group: Sequence[Node[Weighted]], tensors: Tensors, rng: np.random.Generator, share: float = 1
-) -> Objective:
+def group_objective(group: Sequence[Node[Weighted]], tensors: Tensors, rng: np.random.Generator) -> Objective:
     """For weights that these layers share, from the float network's own tensors."""
     inputs = [[tensors[name] for name in node.inputs] for node in group]
     parts = [
-        sample_patches(node.op, x, x, rng, share / len(group)) for node, x in zip(group, inputs, strict=True)
+        sample_patches(node.op, x, x, rng, 1 / len(group)) for node, x in zip(group, inputs, strict=True)
     ]
     patches, outputs = (np.concatenate(arrays, 1) for arrays in zip(*parts, strict=True))
     return regress(group[0].op, patches, outputs)

@@ -4,6 +4,7 @@ Each input's rounding error is handed on to the inputs that are still to be roun
 several scales and offsets at once; arrays of trials are [group][input][trial], in units of levels.
 """
 
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -115,6 +116,19 @@ def round_compensated(
     )
     coded = CodedWeights(start.bits, levels.codes(latent), start.levels, scale, offset)
     return Rounded(coded, latent, float((errors.min(1) * variance[:, 0]).sum() * magnitude**2))
+
+
+def unshrunk(coded: CodedWeights, objective: Objective, unit: float) -> CodedWeights:
+    """For class scores. Least squares shrinks a row, and with it the score that should win."""
+    wanted, rows = objective.weights, coded.values().reshape(objective.weights.shape)
+    lively = objective.hessian.shape[1]
+    rows, wanted = np.take_along_axis(rows, objective.order[:, None], 2)[..., :lively], wanted[..., :lively]
+    weighted = wanted @ objective.hessian
+    own, kept = ((weighted * it).sum(2).ravel() for it in (wanted, rows))
+    factor = np.clip(np.divide(own, kept, np.ones_like(own), where=kept > 0), 0.8, 1.3)
+    middle, scale = coded.levels[[0, -1]].mean(), np.maximum(np.rint(coded.scale * factor / unit), 1) * unit
+    offset = np.rint(((coded.offset + coded.scale * middle) * factor - scale * middle) / unit) * unit
+    return replace(coded, scale=scale, offset=offset)
 
 
 def _trials(fan_in: int, search: Search) -> Array:

@@ -13,6 +13,7 @@ from crumbc.compiler.quantize.outliers import Usual
 
 _SHORTEST_AXIS = 16  # shorter axes are features, along which a shift makes nonsense
 _SPLICED_SHARE, _BLENDED_SHARE = 0.2, 0.8
+_PIXELS_IN_A_MEAN = 10
 _MOST_SHIFT, _MOST_STRANGENESS, _TRIED_SAMPLES = 1 / 8, 2, 32
 
 Axes = Mapping[str, list[int]]  # by input
@@ -85,7 +86,8 @@ def shiftable_axes(samples: Samples) -> Axes:
 def _shifted(x: Array, axis: int, share: float) -> Array:
     """The edge is reflected."""
     last = x.shape[axis] - 1
-    return np.take(x, last - abs(last - abs(np.arange(last + 1) + round(share * (last + 1)))), axis)
+    places: Array = last - abs(last - abs(np.arange(last + 1) + round(share * (last + 1))))
+    return x.take(places, axis)
 
 
 def augment(samples: Samples, count: int, axes: Axes, rng: np.random.Generator) -> Samples:
@@ -114,6 +116,16 @@ def vary(samples: Samples, axes: Axes, rng: np.random.Generator, first: int = 0)
         return moved
 
     return samples.changed(move)
+
+
+def partial_means(images: Array, count: int) -> Array:
+    """About `count` means, each leaning on some pixels of one image. They vary in more ways than the images."""
+    pixels = images.reshape(len(images), -1, images.shape[-1])
+    concentration = np.full(pixels.shape[1], _PIXELS_IN_A_MEAN / pixels.shape[1])
+    weights = np.random.default_rng(0).dirichlet(concentration, (len(images), -(-count // len(images))))
+    return np.asarray(
+        (weights.astype(np.float32) @ pixels).reshape(-1, *(1,) * (images.ndim - 2), images.shape[-1])
+    )
 
 
 def training_batches(

@@ -9,9 +9,9 @@ from crumbc.compiler.errors import InputError
 from crumbc.compiler.graph import FloatGraph, evaluate
 from crumbc.compiler.ops import Recurrence
 from crumbc.compiler.quantize.calibration import Calibration
+from crumbc.compiler.quantize.fidelity import logits_of
 from crumbc.compiler.quantize.layerwise import Solution
 from crumbc.compiler.quantize.samples import Samples, augment
-from crumbc.compiler.quantize.sensitivity import logits_of
 from crumbc.compiler.quantize.sharing import count_weights
 
 _MOST_STEPS, _FEWEST_STEPS, _MOST_WORK = 8000, 200, 1e11

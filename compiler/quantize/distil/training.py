@@ -13,9 +13,9 @@ from crumbc.compiler.progress import track
 from crumbc.compiler.quantize.calibration import Calibration
 from crumbc.compiler.quantize.distil.arrays import TensorFlowArrays
 from crumbc.compiler.quantize.distil.student import Student
+from crumbc.compiler.quantize.fidelity import logits_of
 from crumbc.compiler.quantize.layerwise import Solution
 from crumbc.compiler.quantize.samples import training_batches
-from crumbc.compiler.quantize.sensitivity import logits_of
 
 _TF = TensorFlowArrays()
 _BATCH = 16

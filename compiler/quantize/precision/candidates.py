@@ -7,6 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from crumbc.compiler.graph import evaluate
+from crumbc.compiler.graph.execute import Adjustments
+from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.numerics.encoding import PLAIN, ChannelScales, Encoding, Range
 from crumbc.compiler.ops import ArgMax, Rearrange
 from crumbc.compiler.quantize.calibration import Calibration
@@ -14,12 +16,27 @@ from crumbc.compiler.quantize.precision.constraints import Constraints
 from crumbc.compiler.quantize.precision.equalize import equalize
 from crumbc.compiler.quantize.precision.ranges import Bounds, RangePlanner, union
 from crumbc.compiler.quantize.precision.ties import tied_channels
-from crumbc.compiler.quantize.precision.trial import Grid
 from crumbc.compiler.quantize.precision.upgrades import Upgrades
 from crumbc.compiler.quantize.precision.widths import leaders
 from crumbc.compiler.quantize.sharing import weight_groups
 
 _TYPICAL_SAMPLES = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """The real values that a tensor could hold, were there no end to its range."""
+
+    step: Array
+    origin: Array
+
+    def error(self, x: Array) -> Array:
+        with np.errstate(all="ignore"):
+            steps = (x - self.origin) / self.step
+            return np.asarray(np.nan_to_num(np.rint(steps) - steps, copy=False) * self.step)
+
+    def rounded(self, x: Array) -> Array:
+        return np.asarray(x + self.error(x))
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,9 +103,9 @@ class Candidates:
                 grids[name] = [Grid(its.scale * np.float32(step), its.offset) for step in steps]
         return grids
 
-    def rounding(self, upgrades: Upgrades) -> dict[str, Grid]:
+    def rounding(self, upgrades: Upgrades) -> Adjustments:
         is_wide = {name: leader in upgrades.wide for name, leader in self.leaders.items()}
-        grids = {name: pair[is_wide[name]] for name, pair in self.grids(upgrades.equalized).items()}
+        grids = {name: pair[is_wide[name]].rounded for name, pair in self.grids(upgrades.equalized).items()}
         for node in self.calibration.graph.nodes:  # a slice of an 8-bit tensor keeps its values
             if isinstance(node.op, Rearrange) and len(node.inputs) == 1 and not is_wide[node.inputs[0]]:
                 grids.pop(node.name, None)

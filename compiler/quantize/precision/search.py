@@ -1,19 +1,22 @@
 """Finds the upgrades that a model needs. Gradients rank them, and running it rounded says if they do."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from math import prod
 
 import numpy as np
 
 from crumbc.compiler.graph import FloatGraph
+from crumbc.compiler.graph.execute import Tensors
 from crumbc.compiler.graph.feedback import closed_loop, on_feedback_loops
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.quantize.precision.candidates import Candidates
 from crumbc.compiler.quantize.precision.costs import Costs
-from crumbc.compiler.quantize.precision.trial import Trial
 from crumbc.compiler.quantize.precision.upgrades import Aim, Offer, Upgrades
+from crumbc.compiler.quantize.trial import Trial
 
 _LEAST_SPREAD = 0.005  # of the range that an output must hold: what never moved on the data may yet move
 _STATE_SPREAD = 0.1  # likewise for a state, whose fine detail matters only through the outputs
@@ -70,9 +73,15 @@ class UpgradeSearch:
     def _influences(self) -> dict[str, Array]:
         """By leader, as [is equalized][is wide]."""
         plain, equalized = (self.candidates.grids(names) for names in ((), self._graph.shapes))
+
+        def changes(tensors: Tensors) -> Iterator[tuple[tuple[str, int], str, Array]]:
+            for name in plain:
+                for index, grid in enumerate(plain[name] + equalized[name]):
+                    yield (name, index), name, grid.error(tensors[name])
+
         found: defaultdict[str, Array] = defaultdict(lambda: np.zeros((2, 2)))
-        for name, errors in self._trial.influences({it: plain[it] + equalized[it] for it in plain}).items():
-            found[self.candidates.leaders[name]] += errors.reshape(2, 2)
+        for (name, index), error in self._trial.influences(changes).items():
+            found[self.candidates.leaders[name]].flat[index] += error
         return found
 
     @property
@@ -92,11 +101,11 @@ class UpgradeSearch:
             groups, [*map(costs.of_equalizing, groups)], widening, {*graph.inputs, *graph.outputs.values()}
         )
 
-    def _least_spread(self, name: str) -> Array:
-        planner = self.candidates.planner
-        if any(name in group for group in self.candidates.constraints.alike):
-            return np.asarray(np.ptp(planner.by_tensor[name].ends) * _STATE_SPREAD)
-        return planner.certain_span(name) * _LEAST_SPREAD
+    @cached_property
+    def _least_spreads(self) -> dict[str, Array]:
+        planner, states = self.candidates.planner, chain(*self.candidates.constraints.alike)
+        spreads = {name: planner.certain_span(name) * _LEAST_SPREAD for name in self._graph.results}
+        return spreads | {name: np.ptp(planner.by_tensor[name].ends) * _STATE_SPREAD for name in states}
 
     @cached_property
     def _affordable(self) -> int:
@@ -104,18 +113,15 @@ class UpgradeSearch:
 
     @cached_property
     def _trial(self) -> Trial:
-        """One run shows what an error does to the next state, though not what follows from that."""
-        graph, samples = self._graph, self.candidates.calibration.samples
-        updates = {f"{name}/next": state.update for name, state in graph.states.items()}
-        inputs = samples.take(slice(min(self._affordable, _MOST_SAMPLES))).clean
-        return Trial(replace(graph, outputs=updates | graph.outputs), inputs, self._least_spread)
+        samples = self.candidates.calibration.samples.take(slice(min(self._affordable, _MOST_SAMPLES)))
+        return Trial.of_one_run(self._graph, samples.clean, self._least_spreads)
 
     @cached_property
     def _loop(self) -> Trial:
         graph = closed_loop(self._graph, self.candidates.constraints.fed_back)
         count = min(self._affordable, max(_MOST_STEPS // (1 + len(graph.nodes)), 16))
         stream = self.candidates.calibration.supply.take(slice(count if graph.states else 1)).clean
-        return Trial(graph, {name: stream[name] for name in graph.inputs}, self._least_spread)
+        return Trial(graph, {name: stream[name] for name in graph.inputs}, self._least_spreads)
 
     @cached_property
     def _looped(self) -> set[str]:
