@@ -9,6 +9,7 @@ import numpy as np
 from crumbc.compiler.numerics.arrays import NUMPY, Array, Arrays, windows
 from crumbc.compiler.numerics.encoding import UNBOUNDED, Encoding, Range
 from crumbc.compiler.numerics.fixed_point import FixedPoint
+from crumbc.compiler.numerics.series import batch_slices
 from crumbc.compiler.numerics.weights import IntMatrix
 from crumbc.compiler.numerics.window import Shape, Window
 from crumbc.compiler.ops.base import IntOp, Weighted
@@ -68,6 +69,15 @@ class Conv(Weighted):
         taps = windows(inputs[0], self.window)
         if pick is not None:
             taps = taps[np.unravel_index(pick, taps.shape[:3])]
+        return self._by_group(taps)
+
+    def mean_patches(self, x: Array) -> Array:
+        """Each sample's patches, averaged."""
+        return self._by_group(
+            np.concatenate([windows(x[it], self.window).mean((1, 2)) for it in batch_slices(x)])
+        )
+
+    def _by_group(self, taps: Array) -> Array:
         by_group = taps.reshape(-1, prod(self.window.kernel), self.groups, self.weights.shape[3])
         return by_group.transpose(2, 0, 1, 3).reshape(self.groups, len(by_group), self.weights[0].size)
 

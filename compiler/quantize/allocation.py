@@ -19,8 +19,8 @@ from crumbc.compiler.spec import Rule, Spec
 
 _SPEED_EXPONENT = 3
 """The allocation minimises error * cycles^this: 1% more cycles must buy 3% less squared error."""
-_SPEED_SHARE, _SPEED_ALLOWANCE = 1.25, 0.001
-"""But speed may cost no more than this factor on the squared error, and this much of the outputs' variance."""
+_SPEED_SHARE, _SPEED_ALLOWANCE = 1.05, 0.0015
+"""But speed may cost no more than this factor on the squared error, and this much more."""
 
 
 def layer_rules(graph: FloatGraph, spec: Spec) -> dict[str, Rule]:

@@ -16,10 +16,6 @@ _RANKING = 1 / 3  # a class changes only where two scores are close, so scores b
 _MASKED_BELOW, _LONG_VECTOR = 200, 100
 
 
-def logits_of(graph: FloatGraph) -> dict[str, bool]:
-    return judged_tensors(graph)
-
-
 def judged_tensors(graph: FloatGraph) -> dict[str, bool]:
     """The tensor that decides each output, and whether it only ranks classes."""
     found: dict[str, bool] = {}
@@ -40,6 +36,8 @@ class Yardstick:
     weights: Array
     """Their squares add up to one over the spread squared, in each sample."""
     is_ranking: bool
+    lead: float = 1
+    """The top class's median lead over the second, in spreads. Errors of that size change answers."""
 
     @staticmethod
     def for_ranking(logits: Array) -> "Yardstick":
@@ -48,7 +46,8 @@ class Yardstick:
         spread = float(below[below > -_MASKED_BELOW].std()) or 1.0
         odds = np.exp(below / spread)
         odds /= odds.sum(-1, keepdims=True) * (logits[0].size / logits.shape[-1])
-        return Yardstick(logits, np.sqrt(odds) / spread * _RANKING, True)
+        lead = -np.median(np.sort(below)[..., -2:][..., 0]) / spread
+        return Yardstick(logits, np.sqrt(odds) / spread * _RANKING, True, float(np.clip(lead, 0.1, 3)))
 
     @staticmethod
     def for_values(values: Array, channels: Array, least_spread: Array | float = 0) -> "Yardstick":

@@ -18,7 +18,13 @@ from crumbc.compiler.quantize.activations import Activations
 from crumbc.compiler.quantize.codebooks import by_named_quantizers, fitted, rounded_to_nearest
 from crumbc.compiler.quantize.fidelity import judged_tensors
 from crumbc.compiler.quantize.precision import Precision
-from crumbc.compiler.quantize.regression import Objective, group_objective, regress, sample_patches
+from crumbc.compiler.quantize.regression import (
+    Objective,
+    group_objective,
+    regress,
+    sample_patches,
+    with_mean_patches,
+)
 from crumbc.compiler.quantize.rounding import round_compensated, unshrunk
 from crumbc.compiler.quantize.samples import are_pictures, partial_means
 from crumbc.compiler.quantize.sharing import weight_groups
@@ -49,6 +55,10 @@ def quantize_layers(precision: Precision, rules: dict[str, Rule], seed: int) -> 
     return _Walk(precision, rules, np.random.default_rng(seed)).run()
 
 
+def _is_global_mean(graph: FloatGraph, node: Node[Op]) -> bool:
+    return isinstance(node.op, Pool) and not node.op.maximum and prod(graph.shapes[node.name][:-1]) == 1
+
+
 class _Walk:
     """Holds the live tensors of the float network (`clean`) and of the quantized one (`noisy`)."""
 
@@ -61,6 +71,8 @@ class _Walk:
         self.class_scores = {
             self.graph.origin(name, Reshape) for name, ranks in judged_tensors(self.graph).items() if ranks
         }
+        means = {node.name for node in self.graph.nodes if _is_global_mean(self.graph, node)}
+        self.averaged = self.graph.upstream_of(means)
         self.named = by_named_quantizers(calibration, rules)
         self.clean: Tensors = {}
         self.noisy: Tensors = {}
@@ -120,8 +132,7 @@ class _Walk:
 
     def _leads_to_scarce_head(self, node: Node[Op]) -> bool:
         """Whether it averages an image for the rest of the model, whose layers want more samples."""
-        graph, op = self.graph, node.op
-        if not isinstance(op, Pool) or op.maximum or prod(graph.shapes[node.name][:-1]) > 1:
+        if not _is_global_mean(graph := self.graph, node):
             return False
         rest = graph.nodes[graph.nodes.index(node) + 1 :]
         is_only_path = {name for it in rest for name in it.inputs} <= {node.name, *(it.name for it in rest)}
@@ -156,7 +167,9 @@ class _Walk:
                 coded = rounded_to_nearest(rows, start, unit)
                 latent = coded.levels[coded.codes]
             else:
-                coded, latent, _ = round_compensated(objective, start, "full", unit)
+                varied = self.varied.get(self.groups[name][0].inputs[0])
+                weighing = objective if varied is None else objective.rounding_for(op, op.patches(varied))
+                coded, latent, _ = round_compensated(weighing, start, "full", unit)
                 if name in self.class_scores:
                     coded = unshrunk(coded, objective, unit)
             self.fits[name] = Fit(latent, objective.mean_input, unit)
@@ -173,9 +186,10 @@ class _Walk:
         if len(group) == 1:
             # Made-up inputs saturate layers as real ones would not, and weights must not bend to undo that.
             clean = noisy if self.calibration.is_synthetic else clean
-            objective = regress(op, *sample_patches(op, clean, noisy, self.rng))
-            varied = self.varied.get(group[0].inputs[0])
-            return objective if varied is None else objective.rounding_for(op, op.patches(varied))
+            patches = sample_patches(op, clean, noisy, self.rng)
+            if isinstance(op, Conv) and name in self.averaged:
+                patches = with_mean_patches(op, clean, noisy, *patches)
+            return regress(op, *patches)
         inputs = self.calibration.samples.take(slice(_SHARED_SAMPLES)).clean
         tensors = evaluate(self.graph, inputs, {tensor for node in group for tensor in node.inputs})
         return group_objective(group, tensors, self.rng)

@@ -13,6 +13,7 @@ from crumbc.compiler.ops import Conv, Weighted
 _RIDGE = 0.01  # of each input's variance, pulling toward the trained weights
 _DAMPING = 0.003  # of the mean variance, so that inputs which never varied here still count
 _SCARCITY = 0.07  # times inputs per patch, is added to both: few patches say little about many inputs
+_MEAN_WEIGHT, _MEANS_AN_INPUT = 12, 1.5  # against all the other patches; with fewer, they would overfit
 _MOST_VALUES = 40_000_000  # in the patches of one layer
 MOST_INPUTS = 4096
 """Error compensation takes cubic time, so in wider layers it covers this many of the liveliest inputs."""
@@ -76,6 +77,27 @@ def sample_patches(
         lost = clean[1].reshape(-1, channels)[pick] - noisy[1].reshape(-1, channels)[pick]
         outputs += lost.reshape(len(pick), groups, -1).transpose(1, 0, 2)
     return op.patches(*noisy, pick=pick), outputs
+
+
+def with_mean_patches(
+    op: Conv, clean: Sequence[Array], noisy: Sequence[Array], patches: Array, outputs: Array
+) -> tuple[Array, Array]:
+    """Adds each sample's mean patch. An error that all its pixels share does not average away later."""
+    count, pixels = len(clean[0]), patch_count(op, clean) // len(clean[0])
+    if pixels == 1 or count < _MEANS_AN_INPUT * op.patch_shape[1]:
+        return patches, outputs
+    wanted = _outputs(op, op.mean_patches(clean[0]))
+    if len(clean) > 1:
+        lost = (clean[1] - noisy[1]).reshape(count, pixels, op.groups, -1).mean(1)
+        wanted += lost.transpose(1, 0, 2)
+    gain = np.float32(np.sqrt(_MEAN_WEIGHT * patches.shape[1] / count))
+
+    def joined(each: Array, means: Array) -> Array:
+        return np.concatenate(
+            [each, each.mean(1, keepdims=True) + gain * (means - means.mean(1, keepdims=True))], 1
+        )
+
+    return joined(patches, op.mean_patches(noisy[0])), joined(outputs, wanted)
 
 
 def regress(op: Weighted, patches: Array, outputs: Array | None = None) -> Objective:

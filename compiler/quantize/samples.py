@@ -119,7 +119,7 @@ def vary(samples: Samples, axes: Axes, rng: np.random.Generator, first: int = 0)
 
 
 def partial_means(images: Array, count: int) -> Array:
-    """About `count` means, each leaning on some pixels of one image. They vary in more ways than the images."""
+    """About `count` means, each leaning on some pixels of one image. They vary more than the true ones."""
     pixels = images.reshape(len(images), -1, images.shape[-1])
     concentration = np.full(pixels.shape[1], _PIXELS_IN_A_MEAN / pixels.shape[1])
     weights = np.random.default_rng(0).dirichlet(concentration, (len(images), -(-count // len(images))))

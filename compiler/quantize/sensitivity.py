@@ -27,7 +27,7 @@ _PATCH_SHARE, _MOST_PATCH_VALUES = 0.25, 1e8  # of what fitting takes, and in al
 
 @one_blas_thread()
 def measure_sensitivity(calibration: Calibration) -> dict[str, dict[int, float]]:
-    """For each layer and each width, the outputs' squared error relative to their spread.
+    """For each layer and each width, the outputs' squared error: over their spread, or for classes over their lead.
 
     A layer is rounded to some samples and judged on others: with few patches for its inputs, rounding hides
     its error where they do not look. That is done at 3 bits, and the layer's own error scales it to the rest.
@@ -68,7 +68,8 @@ def measure_sensitivity(calibration: Calibration) -> dict[str, dict[int, float]]
 
     # A probe is one random direction, so a small model's samples are probed several times.
     probes = np.arange(int(np.clip(_MOST_PROBED_VALUES / 2 / values, probed, _MOST_PROBES))) % probed
-    errors = Trial.of_one_run(graph, samples.take(probes).clean, {}).influences(changes)
+    trial = Trial.of_one_run(graph, samples.take(probes).clean, {})
+    errors = {name: error / trial.least_lead**2 for name, error in trial.influences(changes).items()}
     return {
         name: {bits: errors[name] * it for bits, it in shares.items()} for name, (_, shares) in layers.items()
     }

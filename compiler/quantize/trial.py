@@ -38,6 +38,10 @@ class Trial:
         reference = evaluate(self.graph, self.inputs, judged_tensors(self.graph))
         return yardsticks(self.graph, reference, self.least_spreads)
 
+    @property
+    def least_lead(self) -> float:
+        return min(stick.lead for stick in self._yardsticks.values())
+
     def error(self, adjustments: Adjustments) -> float:
         with np.errstate(all="ignore"):
             found = evaluate(self.graph, self.inputs, self._yardsticks, adjustments)

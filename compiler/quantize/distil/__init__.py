@@ -9,7 +9,7 @@ from crumbc.compiler.errors import InputError
 from crumbc.compiler.graph import FloatGraph, evaluate
 from crumbc.compiler.ops import Recurrence
 from crumbc.compiler.quantize.calibration import Calibration
-from crumbc.compiler.quantize.fidelity import logits_of
+from crumbc.compiler.quantize.fidelity import judged_tensors
 from crumbc.compiler.quantize.layerwise import Solution
 from crumbc.compiler.quantize.samples import Samples, augment
 from crumbc.compiler.quantize.sharing import count_weights
@@ -54,7 +54,7 @@ def divergences(source: FloatGraph, rivals: list[FloatGraph], samples: Samples) 
     """From the float model: Kullback-Leibler for a softmax, and relative squared error for other outputs."""
     from scipy.special import log_softmax
 
-    logits = logits_of(source)
+    logits = judged_tensors(source)
     aims, totals = evaluate(source, samples.clean, logits), []
     for rival in rivals:
         total = 0.0

@@ -13,7 +13,7 @@ from crumbc.compiler.progress import track
 from crumbc.compiler.quantize.calibration import Calibration
 from crumbc.compiler.quantize.distil.arrays import TensorFlowArrays
 from crumbc.compiler.quantize.distil.student import Student
-from crumbc.compiler.quantize.fidelity import logits_of
+from crumbc.compiler.quantize.fidelity import judged_tensors
 from crumbc.compiler.quantize.layerwise import Solution
 from crumbc.compiler.quantize.samples import training_batches
 
@@ -80,7 +80,7 @@ class _Objective:
     """The outputs' divergence from the float model's, plus the error of the last feature maps and states."""
 
     def __init__(self, graph: FloatGraph) -> None:
-        self.graph, self.logits = graph, logits_of(graph)
+        self.graph, self.logits = graph, judged_tensors(graph)
         self.features = [state.update for state in graph.states.values()]
         for tensor, softened in self.logits.items():
             if softened and (head := graph.writers.get(tensor)) and isinstance(head.op, Weighted):

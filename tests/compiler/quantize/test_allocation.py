@@ -1,5 +1,4 @@
 from itertools import product
-from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -7,6 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crumbc.compiler.errors import InputError
+from crumbc.compiler.graph import predict
+from crumbc.compiler.pipeline import quantize_graph
 from crumbc.compiler.quantize import Allocator, calibrate, choose_precision, sensitivity
 from crumbc.compiler.quantize.allocation import knapsack
 from crumbc.compiler.spec import load_spec
@@ -39,7 +40,7 @@ def test_the_knapsack_matches_trying_everything(seed, capacity):
 @pytest.mark.parametrize("ceiling", [2, 2.3, 2.5, 3, 4.7, 8])
 def test_bits_is_a_ceiling_on_the_mean_with_no_layer_exempt(allocator, ceiling):
     chosen = widths(allocator, {"bits": ceiling})
-    assert set(chosen.values()) <= {2, 3, 4, 8}
+    assert set(chosen.values()) <= {2, 3, 4, 5, 6, 8}
     assert 0.8 * ceiling < np.average([chosen[name] for name in SIZES], weights=[*SIZES.values()]) <= ceiling
 
 
@@ -55,15 +56,12 @@ def test_a_named_quantizer_gives_every_layer_its_exact_width(allocator):
     assert set(widths(allocator, {"quantizer": "sptq"}).values()) == {2}
 
 
-def test_a_deep_model_is_weighed_from_a_few_of_its_layers(monkeypatch):
-    net = Net((1, 1, 32))
-    for _ in range(12):
-        net.conv(32)
-    calibration = calibrate(net.graph(), load_spec(), net.data(400))
-    from_all = sensitivity.measure_sensitivity(calibration)
-    monkeypatch.setattr(sensitivity, "_MOST_PROBES", 4)
-    monkeypatch.setattr(sensitivity, "_output_error", probes := Mock(wraps=sensitivity._output_error))
-    from_few = sensitivity.measure_sensitivity(calibration)
-    assert probes.call_count == 4
-    for name, errors in from_all.items():
-        assert 1 / 4 < from_few[name][3] / errors[3] < 4
+def test_a_layer_with_few_samples_is_judged_on_others():
+    """Rounding can hide its error from the 30 samples, but not from new ones."""
+    net = Net((1, 200))
+    net.conv(20, dense=True, name="only")
+    graph, calib, test = net.graph(), net.data(30), net.data(300)
+    foreseen = sensitivity.measure_sensitivity(calibrate(graph, load_spec(), calib))["only"][3]
+    coded = quantize_graph(graph, load_spec({"bits": 3}), calib).coded
+    wanted, found = (predict(it, test.inputs)["y"] for it in (graph, coded))
+    assert 1 / 2 < foreseen / np.mean((found - wanted).var(0) / wanted.var(0)) < 2
