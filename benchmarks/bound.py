@@ -17,8 +17,8 @@ from crumbc.compiler.graph import FloatGraph
 from crumbc.compiler.ops import Reshape, Softmax
 from crumbc.compiler.pipeline import prepare
 from crumbc.compiler.spec import load_spec
-from crumbc.sim.fit import Limits, Search
-from crumbc.sim.quality import Judge, simulate_graph
+from crumbc.sim.fit import Builder, Limits, search
+from crumbc.sim.quality import Evaluator, simulate_graph
 from crumbc.targets import load_target
 
 CLASSIFIERS = {
@@ -78,18 +78,18 @@ def pairs_of(name: str):
     model, host = CLASSIFIERS[name], load_target("host")
     graph = prepare(model.path)
     pool, test = (load_data(path, graph, model.input_scale) for path in (model.calib, model.test))
-    judge = Judge(graph, test)
+    evaluator = Evaluator(graph, test)
     for number, (label, setting) in enumerate(SETTINGS.items()):
         seed = 1000 + 100 * list(CLASSIFIERS).index(name) + number
         calib, spec = draw(pool, setting, np.random.default_rng(seed)), load_spec({"seed": seed})
-        search = Search(with_logits_times(graph, setting.logits), spec, calib, known_task="classifier")
-        fit = search.best(host, Limits())
+        builder = Builder(with_logits_times(graph, setting.logits), calib, known_task="classifier")
+        fit = search(builder, spec, host, Limits())
         [bound] = (100 * loss.bound for loss in fit.promise.losses if loss.measure == "drop")
-        answers = judge.classes(simulate_graph(fit.quantized.integer, test.inputs))
+        answers = evaluator.classes(simulate_graph(fit.build.quantized.integer, test.inputs))
         loss = 100 * (
-            np.mean(judge.classes(judge.reference) == test.labels) - np.mean(answers == test.labels)
+            np.mean(evaluator.classes(evaluator.reference) == test.labels) - np.mean(answers == test.labels)
         )
-        bits = fit.quantized.bits_per_weight
+        bits = fit.build.quantized.bits_per_weight
         print(f"{name}, {label}: {bits:.2f} bits, bound {bound:.2f}, loss {loss:.2f}", flush=True)
         yield label, bits, bound, loss
 

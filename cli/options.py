@@ -59,7 +59,7 @@ Effort = Annotated[str | None, option("normal|max", "max adds distillation, with
 Seed = Annotated[int | None, option("N", "The seed of every random choice. Default: 0.", _QUANTIZING)]
 Bits = Annotated[
     float | None,
-    option("BITS", "The most mean bits a weight. Default: the fewest within the limits.", _QUANTIZING),
+    option("BITS", "The most mean bits a weight. Default: as the limits call for.", _QUANTIZING),
 ]
 BitsList = Annotated[
     str | None, option("A,B,...", "Mean bits to try. Default: what compile would choose.", _QUANTIZING)
@@ -76,6 +76,9 @@ MinAccuracy = Annotated[str | None, option("PERCENT", "The least accuracy or ROC
 MinAgreement = Annotated[str | None, option("PERCENT", "The least agreement with the float model.", _LIMITS)]
 Flash = Annotated[str | None, option("SIZE", "The most flash, such as 32K.", _LIMITS)]
 Ram = Annotated[str | None, option("SIZE", "The most RAM, such as 16K.", _LIMITS)]
+MaxTime = Annotated[
+    str | None, option("TIME", "The longest run, in the worst case: 20ms, 500us, or cycles as 2M.", _LIMITS)
+]
 
 
 def model_options(
@@ -98,6 +101,7 @@ def building_options(
     max_error: MaxError = None,
     flash: Flash = None,
     ram: Ram = None,
+    max_time: MaxTime = None,
     cc: Compiler = None,
 ) -> None:
     """Those that `compile` and `compare` share."""

@@ -1,18 +1,20 @@
-"""The whole compiler, a step a line."""
+"""The whole compiler, a step a line. The command and `crumbc.sim` make every build with `compile_model`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from crumbc.compiler.data import Dataset, DataSource, load_data
 from crumbc.compiler.emit import Code, emit
-from crumbc.compiler.errors import InputError
-from crumbc.compiler.graph import FloatGraph, IntGraph
+from crumbc.compiler.graph import FloatGraph, Graph, IntGraph
 from crumbc.compiler.graph.feedback import with_state
+from crumbc.compiler.images import FrontEnd, attach_front_end, with_packed_input
 from crumbc.compiler.importers import check_against_source, import_model
 from crumbc.compiler.memory import fit_memory
 from crumbc.compiler.numerics.series import Series
 from crumbc.compiler.quantize import (
     Allocator,
+    Allowance,
     Quantized,
     calibrate,
     choose_precision,
@@ -21,23 +23,31 @@ from crumbc.compiler.quantize import (
 )
 from crumbc.compiler.simplify import simplify
 from crumbc.compiler.spec import Spec, SpecSource, load_spec
+from crumbc.compiler.stage_cache import StageCache
 
 
 def compile_model(
     model: Any,
     spec: SpecSource = None,
-    calib: DataSource | None = None,
+    calib: DataSource | Dataset | None = None,
     family: str = "vector",
     name: str = "model",
+    *,
+    allowance: Allowance | None = None,
+    arena_budget: int | None = None,
+    once: StageCache | None = None,
 ) -> tuple[Quantized, Code]:
-    """Compiles for one family of kernels. A spec with no bits gives 8; `crumbc.sim` searches for fewer."""
-    spec = load_spec(spec)
-    if spec.input:
-        raise InputError("a spec with [input] needs the image encoder, which is C: use crumbc.sim.compile")
-    graph, _ = prepare_checked(model, spec)
-    data = None if calib is None else load_data(calib, graph, spec.input_scale)
-    quantized = quantize_graph(graph, spec, data)
-    return quantized, generate(quantized.integer, family, name)
+    """Compiles for one family of kernels. A spec with no bits gives 8; `crumbc.sim.fit` searches for fewer.
+
+    To make several builds, pass the graph and the data already read, and the same `once`.
+    """
+    spec, once = load_spec(spec), once or StageCache()
+    graph = model if isinstance(model, Graph) else prepare_checked(model, spec)[0]  # import, simplify
+    data = calib if isinstance(calib, Dataset | None) else load_data(calib, graph, spec.input_scale)
+    # attach front end, calibrate, choose precision, quantize
+    quantized = quantize_graph(graph, spec, data, allowance=allowance, once=once)
+    code = once(generate, quantized.integer, family, name, arena_budget)  # lower, plan memory, emit
+    return quantized, code
 
 
 def prepare(model: Any, spec: Spec | None = None) -> FloatGraph:
@@ -51,13 +61,26 @@ def prepare_checked(model: Any, spec: Spec) -> tuple[FloatGraph, str | None]:
 
 
 def quantize_graph(
-    graph: FloatGraph, spec: Spec, data: Dataset | None, degraded: Mapping[str, Series] | None = None
+    graph: FloatGraph,
+    spec: Spec,
+    data: Dataset | None,
+    degraded: Mapping[str, Series] | None = None,
+    *,
+    allowance: Allowance | None = None,
+    once: StageCache | None = None,
 ) -> Quantized:
-    """`degraded` has the data as the device will see it, which the weights are then fitted to."""
-    calibration = calibrate(graph, spec, data, degraded)
-    precision = choose_precision(calibration, spec, has_narrow_weights(graph, spec, spec.ceiling))
-    resolved = Allocator(precision).resolve(spec, spec.ceiling)
-    return quantize(precision, resolved)
+    """`degraded` is the data as the device will see it, for a front end that the spec does not describe."""
+    allowance, once = allowance or Allowance(spec.ceiling), once or StageCache()
+    front_end = FrontEnd(degraded=degraded) if degraded else once(attach_front_end, graph, spec, data)
+    calibration = once(calibrate, graph, spec, data, front_end.degraded)
+    precision = once(choose_precision, calibration, spec, has_narrow_weights(graph, spec, allowance.bits))
+    resolved = once(Allocator.resolve, once(Allocator, precision), spec, allowance.bits, allowance.deadline)
+    return once(_behind, front_end, once(quantize, precision, resolved))
+
+
+def _behind(front_end: FrontEnd, quantized: Quantized) -> Quantized:
+    packing = front_end.packing
+    return replace(quantized, integer=with_packed_input(quantized.integer, packing)) if packing else quantized
 
 
 def generate(graph: IntGraph, family: str, name: str, arena_budget: int | None = None) -> Code:

@@ -3,7 +3,15 @@
 from dataclasses import dataclass
 
 from crumbc.compiler.graph import FloatGraph, IntGraph
-from crumbc.compiler.quantize.allocation import Allocator, has_narrow_weights, layer_rules, mean_bits
+from crumbc.compiler.numerics.arrays import Array
+from crumbc.compiler.quantize.allocation import (
+    Allocator,
+    Allowance,
+    Deadline,
+    has_narrow_weights,
+    layer_rules,
+    mean_bits,
+)
 from crumbc.compiler.quantize.calibration import Calibration, calibrate
 from crumbc.compiler.quantize.distil import improve, require_tensorflow
 from crumbc.compiler.quantize.integer import to_integer
@@ -14,7 +22,9 @@ from crumbc.compiler.spec import Spec
 
 __all__ = [
     "Allocator",
+    "Allowance",
     "Calibration",
+    "Deadline",
     "Precision",
     "Quantized",
     "calibrate",
@@ -35,6 +45,10 @@ class Quantized:
     spec: Spec
     """Resolved: with the same model and data it gives this result again."""
     bits_per_weight: float
+    held_out: Array
+    """The places in the data of the samples that are kept for checking."""
+    left_out: Array
+    """Likewise of those that were taken for glitches."""
     notes: tuple[str, ...] = ()
 
 
@@ -53,6 +67,7 @@ def quantize(precision: Precision, spec: Spec) -> Quantized:
     if len(calibration.left_out):
         notes.append(outlier_note(calibration.left_out))
     bits = mean_bits(source, {name: rule.bits or 0 for name, rule in spec.layers.items()})
+    integer = to_integer(coded, precision.constraints.fed_back)
     return Quantized(
-        source, coded, to_integer(coded, precision.constraints.fed_back), spec, bits, tuple(notes)
+        source, coded, integer, spec, bits, calibration.held_out, calibration.left_out, tuple(notes)
     )

@@ -1,7 +1,8 @@
-"""Fitting a model to a device: the fewest bits that keep its accuracy, within flash and RAM."""
+"""Fitting a model to a device: the build that best meets limits on accuracy, flash, RAM and time."""
 
-from crumbc.sim.fit.limits import Limits
+from crumbc.sim.fit.builder import Build, Builder
+from crumbc.sim.fit.limits import Budgets, Limits
 from crumbc.sim.fit.promise import Promise
-from crumbc.sim.fit.search import Fit, Search
+from crumbc.sim.fit.search import Fit, search
 
-__all__ = ["Fit", "Limits", "Promise", "Search"]
+__all__ = ["Budgets", "Build", "Builder", "Fit", "Limits", "Promise", "search"]

@@ -8,7 +8,7 @@ import numpy as np
 from crumbc.compiler.data import Dataset
 from crumbc.compiler.graph import FloatGraph, IntGraph
 from crumbc.compiler.numerics.arrays import Array
-from crumbc.sim.quality import Judge, Loss
+from crumbc.sim.quality import Evaluator, Loss
 from crumbc.sim.quality.heads import Task
 
 _MOST_OTHER_SAMPLES = 2000
@@ -43,19 +43,19 @@ class Forecaster:
         return np.union1d(others, self.held_out)
 
     @cached_property
-    def _judge(self) -> Judge:
+    def _evaluator(self) -> Evaluator:
         is_all = len(self._places) == len(self.data)
-        return Judge(self.graph, self.data if is_all else self.data.take(self._places), self.task)
+        return Evaluator(self.graph, self.data if is_all else self.data.take(self._places), self.task)
 
     def promise(self, integer: IntGraph) -> Promise:
-        judge, count = self._judge, len(self.held_out) if len(self.held_out) > 1 else 0
+        evaluator, count = self._evaluator, len(self.held_out) if len(self.held_out) > 1 else 0
         if count:
-            losses = judge.promise(integer, np.searchsorted(self._places, self.held_out))
+            losses = evaluator.promise(integer, np.searchsorted(self._places, self.held_out))
         else:
-            losses = judge.score(integer).losses
+            losses = evaluator.score(integer).losses
         shares = {
             it.head.name: it.ranking.absent_share
-            for it in judge.gauges
+            for it in evaluator.gauges
             if it.ranking and it.ranking.lacks_classes
         }
         losses = tuple(
@@ -64,4 +64,4 @@ class Forecaster:
             else it
             for it in losses
         )
-        return Promise(losses, count, judge.absent_classes)
+        return Promise(losses, count, evaluator.absent_classes)

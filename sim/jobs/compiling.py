@@ -11,11 +11,12 @@ from crumbc.compiler.emit.project import SOURCE_FOLDERS, project_files
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.graph import IntGraph
 from crumbc.compiler.numerics.arrays import Array
+from crumbc.sim.fit import Build
 from crumbc.sim.folder import Saved, check_folder, saved_files, write_folder
 from crumbc.sim.guards import SimulationError
 from crumbc.sim.jobs.evaluation import checking_samples, same_bytes
+from crumbc.sim.jobs.job import Job
 from crumbc.sim.jobs.options import Options, PathArgument, TargetArgument, read_target
-from crumbc.sim.jobs.workbench import Build, Workbench
 from crumbc.sim.quality.bulk import fastest_host_model
 from crumbc.sim.report import Report, phrases
 from crumbc.sim.report.page import report_page
@@ -43,35 +44,36 @@ def compile(
         raise InputError(f"{format!r} is not a format: choose from {', '.join(FORMATS)}")
     if section is not None:
         check_section(section)
-    bench = Workbench(model, [board], options, bits)
+    job = Job(model, [board], options, bits)
     if out is not None:
         certain = [f"{SOURCE_FOLDERS[format]}{name}.{kind}" for kind in "ch"]
         check_folder(
             Path(out), "compile", [*certain, *project_files(name, format), "report.json", "report.html"], name
         )
-    build = bench.build(board, bits)
+    fit = job.build(board, bits)
+    report = job.report(fit, board)
     if out is not None:
-        write_folder(Path(out), "compile", _folder(bench, build, board, format, section), name)
-    return build.report
+        write_folder(Path(out), "compile", _folder(job, fit.build, report, board, format, section), name)
+    return report
 
 
 def _folder(
-    bench: Workbench, build: Build, target: Target, layout: Format, section: str | None
+    job: Job, build: Build, report: Report, target: Target, layout: Format, section: str | None
 ) -> dict[str, str | bytes]:
-    quantized, code, report = build.quantized, build.code, build.report
-    samples = checking_samples(quantized.integer, bench.judge.data if bench.judge else None)
+    quantized, code = build.quantized, build.code
+    samples = checking_samples(quantized.integer, job.evaluator.data if job.evaluator else None)
     details = Details(
         facts=_facts(report),
         source_sha256=report.model_sha256,
-        input_scale=bench.spec.input_scale,
-        class_count=bench.class_count,
-        class_names=bench.class_names if len(bench.class_names) == bench.class_count else (),
+        input_scale=job.spec.input_scale,
+        class_count=job.class_count,
+        class_names=job.class_names if len(job.class_names) == job.class_count else (),
         section=section,
         needs_32_bit_int=target.core.family != cores()["avr5"].family,
         selftest=_selftest(quantized.integer, samples),
     )
     code = replace(code, files=emit(code.program, code.arena, code.name, details))
-    cc = bench.cc if target.core.isa == "host" else None
+    cc = job.cc if target.core.isa == "host" else None
     if not same_bytes(code.name, quantized.integer, code.files, samples, cc):
         raise SimulationError(f"the kernels for {target.core.name} and for the host give different outputs")
     sources = {SOURCE_FOLDERS[layout] + file: text for file, text in code.files.items()}

@@ -10,7 +10,6 @@ import numpy as np
 from crumbc.compiler.data import Dataset
 from crumbc.compiler.graph import FloatGraph, IntGraph
 from crumbc.compiler.numerics.arrays import Array
-from crumbc.compiler.numerics.series import Series, count_of
 from crumbc.compiler.ops import Weighted
 from crumbc.compiler.quantize.sharing import weight_groups
 from crumbc.compiler.spec import Spec
@@ -19,8 +18,8 @@ from crumbc.sim.measure import noise
 from crumbc.sim.native import HostModel, host_toolchain
 from crumbc.sim.native.toolchain import Files
 from crumbc.sim.native.values import stored_inputs
-from crumbc.sim.quality import Judge, Loss
-from crumbc.sim.quality.bulk import fastest_host_model
+from crumbc.sim.quality import Evaluator, Loss
+from crumbc.sim.quality.bulk import fastest_host_model, spread
 from crumbc.sim.quality.heads import Head
 from crumbc.sim.quality.layers import Trace
 from crumbc.sim.quality.losses import ERRORS
@@ -45,17 +44,19 @@ def describe_layers(graph: FloatGraph) -> list[Layer]:
     ]
 
 
-def evaluate(name: str, source: FloatGraph, graph: IntGraph, spec: Spec, judge: Judge | None) -> Scores:
-    """`spec` is resolved. Without a judge there are only the layers' widths to tell."""
+def evaluate(
+    name: str, source: FloatGraph, graph: IntGraph, spec: Spec, evaluator: Evaluator | None
+) -> Scores:
+    """`spec` is resolved. Without an evaluator there are only the layers' widths to tell."""
     widths = {layer: int(rule.bits) for layer, rule in spec.layers.items() if rule.bits}
     widths |= {node.name: widths[group[0].name] for group in weight_groups(source) for node in group}
     layers = tuple(replace(layer, bits=widths.get(layer.name)) for layer in describe_layers(source))
-    if judge is None:
+    if evaluator is None:
         return Scores(Evaluation(name=name, layers=layers), (), {}, lambda _: Cause({}, frozenset()))
 
-    inputs = judge.data.inputs
+    inputs = evaluator.data.inputs
     trace = Trace.of(source, graph, inputs)
-    outputs = {source.outputs[output]: values for output, values in judge.reference.items()}
+    outputs = {source.outputs[output]: values for output, values in evaluator.reference.items()}
     errors, saturation = trace.errors(), trace.saturation({**inputs, **outputs})
     del trace  # it is large, and only a failure needs it again
 
@@ -63,15 +64,15 @@ def evaluate(name: str, source: FloatGraph, graph: IntGraph, spec: Spec, judge: 
         trace = Trace.of(source, graph, inputs)
         return Cause(trace.rises(output), trace.narrow)
 
-    quality = judge.score(graph, "Simulating")
+    quality = evaluator.score(graph, "Simulating")
     counts = [(it.total, it.kept, it.added) for it in quality.detections.values()]
     total, kept, added = map(sum, zip(*counts, strict=True)) if counts else (None, None, None)
     evaluation = Evaluation(
         name=name,
         layers=tuple(replace(layer, error=errors.get(layer.name)) for layer in layers),
-        data=PurePath(judge.data.source).name,
+        data=PurePath(evaluator.data.source).name,
         output_error=quality.output_error,
-        outputs=tuple(_output(gauge.head, quality.losses) for gauge in judge.gauges),
+        outputs=tuple(_output(gauge.head, quality.losses) for gauge in evaluator.gauges),
         detections=total,
         detections_kept=kept,
         detections_added=added,
@@ -85,13 +86,6 @@ def _output(head: Head, losses: Sequence[Loss]) -> Output:
     errors = (it for it in losses if it.output == head.name and it.measure in ERRORS)
     worst = max(errors, key=lambda it: it.value)
     return Output(name=head.name, is_classes=bool(head.logits), error=worst.value, channel=worst.channel)
-
-
-def spread(inputs: Mapping[str, Series], count: int) -> dict[str, Array]:
-    """Up to `count` samples from all over the data, which may be sorted by class."""
-    total = count_of(inputs)
-    chosen = np.linspace(0, total - 1, min(count, total)).astype(int)
-    return {name: values[chosen] for name, values in inputs.items()}
 
 
 def same_bytes(

@@ -1,5 +1,6 @@
 """The options that `compile` and `compare` share, and reading values as people type them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import TypeAlias, TypedDict
@@ -7,10 +8,18 @@ from typing import TypeAlias, TypedDict
 from crumbc.compiler.data import DataSource
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.spec import SpecSource
-from crumbc.targets import Target, TargetError, load_target, parse_size
+from crumbc.sim.emulator import avr
+from crumbc.sim.fit import Limits
+from crumbc.sim.native import toolchain_for
+from crumbc.targets import Target, TargetError, cores, load_target, parse_size
 
 PathArgument: TypeAlias = str | PathLike[str]
 TargetArgument: TypeAlias = PathArgument | Target
+
+_TIME = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)\s*(.*)", re.IGNORECASE)
+_MILLISECONDS = {r"(u|micro)": 1e-3, r"(m|milli)": 1, "": 1e3}
+_CYCLES = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9}
+_FEWEST_BARE_CYCLES = 1000  # a smaller number with no unit is surely meant as a time
 
 
 class Options(TypedDict, total=False):
@@ -32,7 +41,62 @@ class Options(TypedDict, total=False):
     max_error: float | str | None
     flash: int | str | None
     ram: int | str | None
+    max_time: int | str | None
     cc: PathArgument | None
+
+
+def read_limits(options: Options, targets: Sequence[Target]) -> Limits:
+    """Also checks that each target can be built for, and measured against them."""
+    limits = Limits(
+        options.get("max_drop"),
+        read_fraction(options.get("max_error"), "--max-error"),
+        read_size(options.get("flash"), "--flash"),
+        read_size(options.get("ram"), "--ram"),
+        *read_time(options.get("max_time")),
+    )
+    for target in targets:
+        toolchain = toolchain_for(core := target.core, options.get("cc"))
+        if core.isa == "host" and (limits.states_cost or limits.ram):
+            raise InputError(
+                "--flash, --ram and --max-time are measured on a device: give --target, such as cortex-m4"
+            )
+        if limits.states_time and core.simavr and not (toolchain and avr.can_run(core, 0)):
+            raise InputError(
+                f"--max-time on {target.name} needs {core.compiler} and simavr: put them on PATH"
+            )
+        if limits.states_time and not (core.timing or core.simavr):
+            timed = ", ".join(name for name, it in cores().items() if it.timing or it.simavr)
+            raise InputError(
+                f"--max-time cannot be checked on {target.name}, since {core.name} has no cycle model. "
+                f"Leave it out, or choose a target whose core has one: {timed}."
+            )
+        if limits.max_ms and not target.mhz:
+            raise InputError(
+                f"{target.name} has no clock, so --max-time must be in cycles, such as 2M. "
+                "For a time, choose a board or give `mhz` in a profile."
+            )
+    return limits
+
+
+def read_time(value: int | str | None) -> tuple[float | None, int | None]:
+    """Milliseconds from `20ms`, `500 us` or `0.02s`, or else cycles from `2M` or `500,000 cycles`."""
+    if value is None:
+        return None, None
+    text = re.sub(r"(?<=\d)[,_](?=\d{3}(?!\d))", "", str(value).strip())
+    match = None if text.startswith("0") and text != str(value).strip() else _TIME.fullmatch(text)
+    if match and 0 < (number := float(match[1])) < 1e15:
+        unit = re.sub("[\u00b5\u03bc]", "u", match[2].lower())
+        for prefix, factor in _MILLISECONDS.items():
+            if re.fullmatch(f"{prefix}s(ec(ond)?s?)?", unit):
+                return number * factor, None
+        prefix = re.sub(r"\s*cycles?$", "", unit)
+        is_unclear = match[2] == "m" or (not unit and number < _FEWEST_BARE_CYCLES)
+        if prefix in _CYCLES and not is_unclear:
+            return None, max(round(number * _CYCLES[prefix]), 1)
+    raise InputError(
+        f"--max-time cannot be {str(value)!r}: give a time above 0 with its unit, such as 20ms, 500us or "
+        "0.5s, or cycles, such as 2M or 500k"
+    )
 
 
 def read_target(target: TargetArgument) -> Target:

@@ -10,7 +10,7 @@ from crumbc.sim.folder import Saved, load_saved
 from crumbc.sim.jobs.evaluation import checking_samples, evaluate, same_bytes
 from crumbc.sim.jobs.options import PathArgument, read_fraction, read_points
 from crumbc.sim.native import HostModel
-from crumbc.sim.quality import Judge, refuse_near_chance
+from crumbc.sim.quality import Evaluator, refuse_near_chance
 from crumbc.sim.report import Evaluation
 from crumbc.sim.report.verdict import verdict_on_simulation, with_verdict
 
@@ -34,13 +34,13 @@ def simulate(
     }
     saved = load_saved(Path(folder))
     scale = saved.spec.with_options(input_scale=input_scale).input_scale
-    judge = Judge(saved.source, load_data(data, saved.source, scale, saved.class_names))
-    refuse_near_chance(judge, scale)
+    evaluator = Evaluator(saved.source, load_data(data, saved.source, scale, saved.class_names))
+    refuse_near_chance(evaluator, scale)
     if not same_bytes(
-        saved.name, saved.integer, _sources(saved), checking_samples(saved.integer, judge.data)
+        saved.name, saved.integer, _sources(saved), checking_samples(saved.integer, evaluator.data)
     ):
         raise InputError(f"the C in {folder} does not compute the model that was compiled: compile it again")
-    scores = evaluate(saved.name, saved.source, saved.integer, saved.spec, judge)
+    scores = evaluate(saved.name, saved.source, saved.integer, saved.spec, evaluator)
     verdict = verdict_on_simulation(scores, {flag: it for flag, it in limits.items() if it is not None})
     return with_verdict(replace(scores.evaluation, class_names=saved.class_names), verdict)
 

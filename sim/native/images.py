@@ -4,24 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
+from crumbc.compiler.images import to_pixels
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.ops.unpack import ImagePacking
 from crumbc.sim.native.encoders import load_encoder
-
-
-def camera_order(packing: ImagePacking, real: Array) -> Array:
-    """A model's inputs as [image][row][column][channel]."""
-    if packing.planar:
-        return real.reshape(-1, packing.channels, packing.height, packing.width).transpose(0, 2, 3, 1)
-    return real.reshape(-1, packing.height, packing.width, packing.channels)
-
-
-def to_pixels(packing: ImagePacking, real: Array) -> Array:
-    """The bytes that a camera would have given for a model's real inputs."""
-    black, gain = packing.black.astype(np.float32), (255 / (packing.white - packing.black)).astype(np.float32)
-    return np.ascontiguousarray(
-        np.clip(np.rint((camera_order(packing, real) - black) * gain), 0, 255), np.uint8
-    )
 
 
 def encode_images(packing: ImagePacking, real: Array) -> Array:
@@ -42,10 +28,3 @@ def encode_images(packing: ImagePacking, real: Array) -> Array:
         packing.row_bytes,
     )
     return packed
-
-
-def degrade(packing: ImagePacking, real: Array) -> Array:
-    """A model's real inputs as it will see them after the encoder, in the same shape."""
-    rows = packing.look_up(packing.real_levels, encode_images(packing, real))
-    images = rows.reshape(len(real), packing.height, packing.width, packing.channels)
-    return (images.transpose(0, 3, 1, 2) if packing.planar else images).reshape(real.shape)

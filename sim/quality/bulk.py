@@ -4,9 +4,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import lru_cache
 
+import numpy as np
+
 from crumbc.compiler.graph import IntGraph
 from crumbc.compiler.numerics.arrays import Array
-from crumbc.compiler.numerics.series import Series
+from crumbc.compiler.numerics.series import Series, count_of
 from crumbc.compiler.pipeline import generate
 from crumbc.sim.native import HostModel
 from crumbc.targets import cores
@@ -15,6 +17,13 @@ from crumbc.targets import cores
 @lru_cache(maxsize=2)
 def fastest_host_model(graph: IntGraph) -> HostModel:
     return HostModel("model", graph, generate(graph, cores()["host"].family, "model").files)
+
+
+def spread(inputs: Mapping[str, Series], count: int) -> dict[str, Array]:
+    """Up to `count` samples from all over the data, which may be sorted by class."""
+    total = count_of(inputs)
+    chosen = np.linspace(0, total - 1, min(count, total)).astype(int)
+    return {name: values[chosen] for name, values in inputs.items()}
 
 
 def simulate_graph(

@@ -6,9 +6,11 @@ from itertools import zip_longest
 
 from crumbc.compiler.emit import Code
 from crumbc.compiler.quantize.sharing import count_weights
-from crumbc.sim.fit import Fit, Limits
+from crumbc.sim.fit import Budgets, Fit, Limits
 from crumbc.sim.measure import Measurement
 from crumbc.sim.quality.losses import ERRORS, Measure
+from crumbc.sim.report import phrases
+from crumbc.sim.report.fit_notes import fit_notes
 from crumbc.sim.report.results import Evaluation, Layer, Report
 from crumbc.sim.report.source import Source
 from crumbc.sim.report.verdict import Room, Scores, verdict_on_build, with_verdict
@@ -16,21 +18,40 @@ from crumbc.targets import Target
 
 
 def assemble(
-    scores: Scores, source: Source, fit: Fit, cost: Measurement, target: Target, limits: Limits
+    scores: Scores,
+    source: Source,
+    fit: Fit,
+    cost: Measurement,
+    target: Target,
+    limits: Limits,
+    import_note: str | None,
 ) -> Report:
-    evaluation, quantized, (flash_limit, ram_limit) = scores.evaluation, fit.quantized, limits.budgets(target)
-    layers = _with_costs(evaluation.layers, fit.code, cost)
+    evaluation, quantized, budgets = scores.evaluation, fit.build.quantized, limits.budgets(target)
+    layers, flash_limit, ram_limit = (
+        _with_costs(evaluation.layers, fit.build.code, cost),
+        budgets.flash,
+        budgets.ram,
+    )
     flash_reserve = target.reserved_flash if flash_limit == target.flash_budget else 0
     ram_reserve = target.reserved_ram if ram_limit == target.ram_budget else 0
     overruns = (
         *_overrun("flash", cost.least_flash_bytes, cost.flash_bytes is not None, flash_limit, flash_reserve),
         *_overrun("RAM", cost.ram_bytes, cost.stack_bytes is not None, ram_limit, ram_reserve),
+        *_overtime(cost.worst_cycles, budgets.cycles, target),
     )
     is_measured = cost.flash_bytes is not None and cost.stack_bytes is not None
-    room = Room(target.name, overruns, bool(flash_limit or ram_limit), is_measured)
+    in_time = "" if budgets.cycles is None else f" in {phrases.time_of(budgets.cycles, target.mhz)}"
+    room = Room(target.name + in_time, overruns, budgets != Budgets(), is_measured)
     verdict = verdict_on_build(scores, room, limits, fit.promise, fit.with_defaults)
     judged = with_verdict(evaluation, verdict)
-    notes = (*fit.notes, *judged.notes, *_data_notes(evaluation), *_target_notes(cost, target))
+    notes = (
+        *filter(None, [import_note]),
+        *quantized.notes,
+        *fit_notes(fit, budgets, target.mhz),
+        *judged.notes,
+        *_data_notes(evaluation),
+        *_target_notes(cost, target),
+    )
 
     def bound(*measures: Measure) -> float | None:
         losses = fit.promise.losses if fit.promise and fit.promise.held_out else ()
@@ -65,6 +86,8 @@ def assemble(
         worst_cycles=cost.worst_cycles,
         latency_ms=milliseconds(cost.cycles),
         worst_latency_ms=milliseconds(cost.worst_cycles),
+        cycle_limit=budgets.cycles,
+        latency_limit_ms=milliseconds(budgets.cycles),
         instructions=cost.instructions,
         worst_instructions=cost.worst_instructions,
         external_flash=target.external_flash,
@@ -77,6 +100,20 @@ def _overrun(memory: str, used: int, is_exact: bool, limit: int | None, reserve:
     need = f"It needs {'' if is_exact else 'at least '}{used:,} bytes of {memory}"
     after = f" after {reserve:,} for the rest of the firmware" if reserve else ""
     return [f"{need}, which is {used - limit:,} more than the {limit:,} available{after}."]
+
+
+def _overtime(worst: int | None, limit: int | None, target: Target) -> list[str]:
+    if limit is None or (worst is not None and worst <= limit):
+        return []
+    if worst is None:
+        return [
+            f"It is too large to be timed on {target.core.name}, so nothing shows that it meets --max-time."
+        ]
+    taken, allowed = (phrases.time_of(it, target.mhz) for it in (worst, limit))
+    excess = (
+        f"{worst / limit:,.1f} times" if worst > 2 * limit else f"{100 * (worst / limit - 1):.3g}% more than"
+    )
+    return [f"It takes {taken} in the worst case, which is {excess} the {allowed} allowed."]
 
 
 def _with_costs(layers: tuple[Layer, ...], code: Code, cost: Measurement) -> tuple[Layer, ...]:

@@ -34,6 +34,10 @@ def duration(ms: float | None) -> str:
     return f"{ms / 1000:.2f} s" if ms >= 999.5 else f"{ms:.3g} ms"
 
 
+def time_of(cycles: int, mhz: float | None) -> str:
+    return duration(cycles / mhz / 1000) if mhz else f"{rounded(cycles)} cycles"
+
+
 def shape(sizes: tuple[int, ...]) -> str:
     return "x".join(map(str, sizes)) or "1"
 
@@ -52,6 +56,12 @@ def short_time(report: Report) -> str:
     if report.cycles is not None:
         return f"{rounded(report.cycles)} cycles"
     return BLANK if report.instructions is None else f"{rounded(report.instructions)} instr."
+
+
+def short_worst(report: Report) -> str:
+    if report.worst_cycles is not None:
+        return time_of(report.worst_cycles, report.mhz)
+    return BLANK if report.worst_instructions is None else f"{rounded(report.worst_instructions)} instr."
 
 
 def score(result: Evaluation) -> tuple[str, str]:
@@ -90,10 +100,14 @@ def time_detail(report: Report) -> str:
         if report.instructions is None:
             return "unmeasured"
         return f"worst case {rounded(report.worst_instructions)}; {report.core} has no cycle model"
+    budget = ""
+    if report.cycle_limit and report.worst_cycles:
+        allowed = time_of(report.cycle_limit, report.mhz)
+        budget = f", {report.worst_cycles / report.cycle_limit:.0%} of the {allowed} allowed"
     if report.latency_ms is None:
-        return f"modelled; worst case {rounded(report.worst_cycles)}"
+        return f"modelled; worst case {rounded(report.worst_cycles)}{budget}"
     text = f"at {report.mhz:g} MHz; {rounded(report.cycles)} modelled cycles"
-    text += f"; worst case {duration(report.worst_latency_ms)}"
+    text += f"; worst case {duration(report.worst_latency_ms)}{budget}"
     return text + ("; cache misses on external flash add to this" if report.external_flash else "")
 
 
@@ -157,7 +171,7 @@ def comparison_verdict(comparison: Comparison) -> str:
     targets = f"{count} target{'s' if count > 1 else ''}"
     failing = sum(build.quality in ("missed", "collapsed") for build in comparison.builds)
     quality = f"; {failing} of {len(comparison.builds)} builds fail on quality" if failing else ""
-    if not all(build.flash_limit or build.ram_limit for build in comparison.builds):
+    if not all(build.flash_limit or build.ram_limit or build.cycle_limit for build in comparison.builds):
         return f"{model} on {targets}{quality}"
     fitting = {build.target for build in comparison.builds if build.fits}
     unsettled = {build.target for build in comparison.builds if build.fits is None} - fitting

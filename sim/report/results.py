@@ -130,6 +130,9 @@ class Report(Evaluation):
     worst_cycles: int | None
     latency_ms: float | None
     worst_latency_ms: float | None
+    cycle_limit: int | None
+    """On the worst case."""
+    latency_limit_ms: float | None
     instructions: int | None
     worst_instructions: int | None
     external_flash: bool

@@ -83,6 +83,7 @@ def comparison_table(comparison: Comparison) -> Table:
         "flash": list(map(phrases.short_flash, builds)),
         "RAM": list(map(phrases.short_ram, builds)),
         "time": list(map(phrases.short_time, builds)),
+        "worst case": [phrases.BLANK if it.cycle_limit is None else phrases.short_worst(it) for it in builds],
         phrases.score(builds[0])[0]: [phrases.score(build)[1] for build in builds],
         "95% against float": list(map(phrases.interval, builds)),
     }
@@ -125,6 +126,7 @@ def comparison_csv(comparison: Comparison) -> str:
         {field: getattr(build, field) for field in _CSV_FIELDS}
         | dict(zip(("interval_low", "interval_high"), build.interval or (None, None), strict=True))
         | _gains(build, comparison.baselines[build.target])
+        | {field: getattr(build, field) for field in ("worst_latency_ms", "cycle_limit")}
         for build in all_builds(comparison)
     ]
     stream = io.StringIO()

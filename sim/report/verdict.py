@@ -40,9 +40,10 @@ class Scores:
 
 @dataclass(frozen=True)
 class Room:
-    """How a build stands against a target's flash and RAM."""
+    """How a build stands against a target's flash and RAM, and the time allowed."""
 
     target: str
+    """With the time, if that has a limit."""
     overruns: tuple[str, ...]
     has_limits: bool
     is_measured: bool

@@ -10,6 +10,7 @@ import numpy as np
 
 from crumbc.compiler.data import Dataset, DataSource, load_samples
 from crumbc.compiler.errors import InputError
+from crumbc.compiler.images import degrade, fit_packing, to_pixels
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.ops.unpack import ImagePacking
 from crumbc.compiler.parallel import parallel_map
@@ -18,8 +19,6 @@ from crumbc.compiler.progress import track
 from crumbc.compiler.quantizers.image_settings import ImageMethod, InputSettings
 from crumbc.compiler.quantizers.settings import canonical
 from crumbc.compiler.spec import Spec, SpecSource, load_spec
-from crumbc.sim.images import degrade, fit_packing
-from crumbc.sim.native.images import to_pixels
 from crumbc.sim.quality.bulk import fastest_host_model
 from crumbc.sim.studies import classical as classifiers
 from crumbc.sim.studies.drawing import heat_map, mark_float, panels, percent

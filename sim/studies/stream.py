@@ -109,7 +109,7 @@ def study_stream(
     everything = [row(it) | {"best": it in best} for it in trials]
     picked = None if chosen is None else rows[best.index(chosen)]
     scored = tester or subject
-    on_device = _on_device(model, spec, subject.judge.data, scored.judge.data, board, sensor, rate)
+    on_device = _on_device(model, spec, subject.evaluator.data, scored.evaluator.data, board, sensor, rate)
     tables = {
         "best": Table(
             f"The best streams, with encoders on {board.name}", _columns(subject, rate, tester), rows
@@ -117,10 +117,10 @@ def study_stream(
         "on_device": on_device,
     }
     plots: dict[str, Plot] = {"trade-off": partial(plot_trade_off, everything, rows, subject, limit)}
-    float_confusion = scored.judge.assess(scored.judge.reference).confusion
+    float_confusion = scored.evaluator.assess(scored.evaluator.reference).confusion
     if picked and float_confusion:
         matrices: Row = {"full stream": float_confusion, str(picked["stream"]): picked["confusion"]}
-        plots["confusion"] = partial(plot_confusion, matrices, scored.judge.data.class_names)
+        plots["confusion"] = partial(plot_confusion, matrices, scored.evaluator.data.class_names)
     facts = subject.facts() | {
         "test_float_score": tester.float_score if tester else None,
         "float_confusion": float_confusion,
@@ -137,7 +137,7 @@ def _try(subject: Subject, sensor: Sensor, candidate: tuple[str, StreamSpec]) ->
     received, sizes = sensor.received(spec, inputs)[0], lossless_sizes(spec, sensor.windows(inputs))
     for restore in ("linear", "cubic") if spec.decimation > 1 else ("linear",):
         restored = sensor.restored(spec.changed(restore=restore), received)
-        quality = subject.judge.assess(predict(subject.graph, restored))
+        quality = subject.evaluator.assess(predict(subject.graph, restored))
         trials += [_Trial(name, it.changed(restore=restore), size, quality) for it, size in sizes.items()]
     return trials
 
@@ -159,7 +159,7 @@ def _adapted(
     subject: Subject, sensor: Sensor, spec: Spec, best: list[_Trial], chosen: _Trial | None
 ) -> list[_Trial]:
     """The streams that fell just short, with the model adapted on half the data and scored on the rest."""
-    data = subject.judge.data
+    data = subject.evaluator.data
     order = np.random.default_rng(spec.seed).permutation(len(data))
     if len(data) < 4 or subject.graph.states:
         raise InputError("--adapt needs a model without state, and windows enough to fit to and to score on")
@@ -173,7 +173,7 @@ def _adapted(
             subject.graph, wide, fitted, sensor.received(trial.spec, fitted.in_memory())[0]
         )
         outputs = simulate_graph(model.integer, sensor.received(trial.spec, held_out.inputs)[0])
-        trials.append(replace(trial, quality=held_out.judge.assess(outputs), adapted=model))
+        trials.append(replace(trial, quality=held_out.evaluator.assess(outputs), adapted=model))
     return trials
 
 
@@ -206,7 +206,7 @@ def _examine(sensor: Sensor, windows: Array, tester: Subject | None, board: Targ
     outputs = (
         simulate_graph(trial.adapted.integer, received) if trial.adapted else predict(tester.graph, received)
     )
-    quality = tester.judge.assess(outputs)
+    quality = tester.evaluator.assess(outputs)
     return found | {
         "test_score": measure_of(quality)[1],
         "test_ratio": 4 * windows[0].size / size,

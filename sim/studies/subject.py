@@ -25,7 +25,7 @@ from crumbc.compiler.quantizers import (
 from crumbc.compiler.quantizers.coding import Pool, choose_designs, code_pools, pools_of
 from crumbc.compiler.quantizers.distributions import decibels
 from crumbc.compiler.spec import Rule, Spec
-from crumbc.sim.quality import Judge, Quality, refuse_near_chance
+from crumbc.sim.quality import Evaluator, Quality, refuse_near_chance
 from crumbc.sim.studies.result import Column, Row
 
 
@@ -62,17 +62,17 @@ class Subject:
         ]
         for dataset in sets:
             if dataset is not None:
-                refuse_near_chance(Judge(graph, dataset), spec.input_scale)
+                refuse_near_chance(Evaluator(graph, dataset), spec.input_scale)
         return Subject(graph, *sets)
 
     @cached_property
-    def judge(self) -> Judge:
+    def evaluator(self) -> Evaluator:
         assert self.data is not None
-        return Judge(self.graph, self.data)
+        return Evaluator(self.graph, self.data)
 
     @cached_property
     def inputs(self) -> dict[str, Array]:
-        return self.judge.data.in_memory()
+        return self.evaluator.data.in_memory()
 
     @cached_property
     def on_calib(self) -> "Subject":
@@ -80,7 +80,7 @@ class Subject:
 
     @cached_property
     def _baseline(self) -> tuple[str, float]:
-        return measure_of(self.judge.assess(self.judge.reference))
+        return measure_of(self.evaluator.assess(self.evaluator.reference))
 
     @property
     def metric(self) -> str:
@@ -94,15 +94,14 @@ class Subject:
         return Column(key, prefix + self.metric, ".2%")
 
     def facts(self) -> Row:
-        return {"metric": self.metric, "float_score": self.float_score, "samples": len(self.judge.data)}
+        return {"metric": self.metric, "float_score": self.float_score, "samples": len(self.evaluator.data)}
 
     def describe(self) -> str:
-        return (
-            f"The float model's {self.metric} is {self.float_score:.2%} on {len(self.judge.data):,} samples."
-        )
+        samples = len(self.evaluator.data)
+        return f"The float model's {self.metric} is {self.float_score:.2%} on {samples:,} samples."
 
     def score_outputs(self, outputs: Mapping[str, Array]) -> float:
-        return measure_of(self.judge.assess(outputs))[1]
+        return measure_of(self.evaluator.assess(outputs))[1]
 
     def score_inputs(self, inputs: Mapping[str, Series]) -> float:
         return self.score_outputs(predict(self.graph, inputs))
@@ -110,7 +109,7 @@ class Subject:
     def score(self, coded: Mapping[str, Coded]) -> float:
         """With these layers' weights quantized. Activations stay float, as in the published studies."""
         ops = {name: self.layers[name].with_codes(it.weights, it.bias) for name, it in coded.items()}
-        return self.score_outputs(predict(self.graph.with_ops(ops), self.judge.data.inputs))
+        return self.score_outputs(predict(self.graph.with_ops(ops), self.evaluator.data.inputs))
 
     @cached_property
     def layers(self) -> dict[str, Weighted]:

@@ -148,7 +148,7 @@ def test_bad_input_is_one_message_before_any_work(
     crumbc, quick, compiled, tmp_path, monkeypatch, arguments, message
 ):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.delattr("crumbc.sim.jobs.workbench.Workbench.build")
+    monkeypatch.delattr("crumbc.sim.jobs.job.Job.build")
     (tmp_path / "misspelt.toml").write_text("bitz = 2")
     np.save("small.npy", np.zeros((4, 14, 14)))
     before = contents(compiled)
@@ -158,7 +158,7 @@ def test_bad_input_is_one_message_before_any_work(
 
 
 def test_a_users_file_in_the_way_is_refused_before_any_work(crumbc, quick, tmp_path, monkeypatch):
-    monkeypatch.delattr("crumbc.sim.jobs.workbench.Workbench.build")
+    monkeypatch.delattr("crumbc.sim.jobs.job.Job.build")
     (tmp_path / "CMakeLists.txt").write_text("mine")
     assert "CMakeLists.txt" in crumbc("compile", *quick, "-o", tmp_path, "--json", status=2)["error"]
 
@@ -181,7 +181,7 @@ def test_compare_sets_each_build_beside_8_bits(crumbc, quick, tmp_path):
 
 def test_the_baseline_has_8_bits_whatever_the_spec(monkeypatch):
     graph = stateful_graph()
-    monkeypatch.setattr("crumbc.sim.jobs.workbench.prepare_checked", lambda *_: (graph, None))
+    monkeypatch.setattr("crumbc.sim.jobs.job.prepare_checked", lambda *_: (graph, None))
     result = sim.compare(
         graph, targets=["host"], quantizer="sptq", calib=noise_for(graph), test=noise_for(graph)
     )
@@ -191,7 +191,7 @@ def test_the_baseline_has_8_bits_whatever_the_spec(monkeypatch):
 
 def test_state_several_ports_and_markup_in_names(crumbc, tmp_path, monkeypatch):
     graph = stateful_graph()
-    monkeypatch.setattr("crumbc.sim.jobs.workbench.prepare_checked", lambda *_: (graph, None))
+    monkeypatch.setattr("crumbc.sim.jobs.job.prepare_checked", lambda *_: (graph, None))
     report = sim.compile(graph, tmp_path, target="cortex-m3", bits=8, calib=noise_for(graph))
     assert 0 < report.output_error == sim.simulate(tmp_path, noise_for(graph)).output_error < 0.05
     assert "<b>next</b>" in Page(tmp_path / "report.html").text

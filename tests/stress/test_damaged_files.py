@@ -32,7 +32,6 @@ from crumbc.compiler.pipeline import generate, prepare, prepare_checked, quantiz
 from crumbc.compiler.spec import load_spec
 from crumbc.sim.fit import Limits
 from crumbc.sim.folder import load_saved, write_folder
-from crumbc.sim.images.front_end import FrontEnd
 from crumbc.sim.jobs.options import read_target
 from crumbc.sim.stream import Decoder, build_stream, encode_stream
 from crumbc.sim.stream.files import decode_file
@@ -189,14 +188,13 @@ def read_image(dice, folder):
 
 def read_spec(dice, folder):
     spec, net = load_spec(saved(folder / "spec.toml", damaged_file(dice, SPEC, *TOML))), small_classifier()
-    front = FrontEnd(net.graph(), spec, data := net.data(16))
-    front.deploy(quantize_graph(net.graph(), spec, data, front.degraded).integer)
+    quantize_graph(net.graph(), spec, net.data(16))
     assert load_spec(tomllib.loads(spec.to_toml())) == spec
 
 
 def read_profile(dice, folder):
     target = read_target(saved(folder / "board.toml", damaged_file(dice, PROFILE, *TOML)))
-    assert all(format_size(size) for size in Limits().budgets(target) if size is not None)
+    assert all(format_size(size) for size in vars(Limits().budgets(target)).values() if size is not None)
 
 
 def read_stream_spec(dice, folder):

@@ -1,28 +1,41 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.ops import Softmax
+from crumbc.compiler.pipeline import compile_model
 from crumbc.compiler.spec import load_spec
-from crumbc.sim.fit import Limits, Search
+from crumbc.sim.fit import Builder, Limits, search
 from crumbc.sim.measure import measure
+from crumbc.sim.report.fit_notes import fit_notes
 from crumbc.targets import load_target
 from tests.support.float_graphs import RELU, Net
 
-HOST, CORE = load_target("host"), load_target("cortex-m4")
+HOST, CORE, SLOW_CORE = map(load_target, ("host", "cortex-m4", "cortex-m0plus"))
 
 
 @pytest.fixture(scope="module")
-def search():
+def builder():
     net = Net((1, 64))
     net.conv(128, dense=True, clamp=RELU, name="wide")
     net.conv(10, dense=True, name="head")
     net.add(Softmax())
     head = net.nodes[1].op
-    return Search(
-        net.graph().with_ops({"head": replace(head, weights=head.weights * 3)}), load_spec(), net.data(1500)
-    )
+    return Builder(net.graph().with_ops({"head": replace(head, weights=head.weights * 3)}), net.data(1500))
+
+
+def best(builder, target=HOST, spec=None, **limits):
+    return search(builder, load_spec(spec), target, Limits(**limits))
+
+
+def cost(fit, target=CORE):
+    return measure(fit.build.code, target.core, worst_case=True)
+
+
+def notes(fit, target=CORE, **limits):
+    return " ".join(fit_notes(fit, Limits(**limits).budgets(target), None))
 
 
 def bound(fit, measure="drop"):
@@ -30,38 +43,85 @@ def bound(fit, measure="drop"):
     return loss.bound
 
 
-def test_a_looser_limit_gives_a_smaller_model(search):
-    tight, loose = (search.best(HOST, Limits(max_drop=points)) for points in (1, 10))
-    assert loose.quantized.bits_per_weight < tight.quantized.bits_per_weight
+def test_a_looser_limit_gives_a_smaller_model(builder):
+    tight, loose = (best(builder, max_drop=points) for points in (1, 10))
+    assert loose.build.bits < tight.build.bits
     assert bound(tight) < 0.02 < bound(loose) <= 0.1
 
 
-def test_a_budget_sets_the_width_and_outranks_the_default_limit(search):
-    free = search.best(CORE, Limits())
-    flash = measure(free.code, CORE.core).flash_bytes - 1500
-    fitted = search.best(CORE, Limits(flash=flash))
-    assert measure(fitted.code, CORE.core).flash_bytes <= flash
+def test_a_budget_sets_the_width_and_outranks_the_default_limit(builder):
+    free = best(builder, CORE)
+    flash = cost(free).flash_bytes - 1500
+    fitted = best(builder, CORE, flash=flash)
+    assert cost(fitted).flash_bytes <= flash
     assert free.with_defaults and not fitted.with_defaults
-    squeezed = search.best(CORE, Limits(flash=1000))
-    assert squeezed.quantized.bits_per_weight == 2
-    assert "In the smallest build, weights take" in " ".join(squeezed.notes)
+    squeezed = best(builder, CORE, flash=1000)
+    assert squeezed.build.bits == 2
+    assert "this one came nearest. In this build, weights take" in notes(squeezed, flash=1000)
 
 
-def test_few_samples_keep_the_weights_wide(search):
-    few = replace(search, data=search.data.take(slice(30)))
-    fit = few.best(HOST, Limits())
-    assert fit.quantized.bits_per_weight == 8
-    assert "kept wide" in fit.notes[0]
+def test_flash_is_spent_on_accuracy_unless_that_has_a_limit(builder):
+    assert best(builder, CORE, flash=100_000).build.bits == 8
+    limited = best(builder, CORE, flash=100_000, max_drop=10)
+    assert limited.build.bits < 5 and bound(limited) <= 0.1
+    board = replace(CORE, flash=100_000)
+    assert best(builder, board).build.quantized is best(builder).build.quantized
+
+
+def test_the_smallest_build_is_by_bytes_and_not_bits():
+    net = Net((1, 12))
+    net.conv(4, dense=True)
+    tiny = Builder(net.graph(), net.data(300))
+    sizes = [cost(best(tiny, CORE, {"bits": bits})).flash_bytes for bits in (2, 3, 4, 8)]
+    assert cost(best(tiny, CORE, flash=100_000, max_error=10)).flash_bytes <= min(sizes)
+
+
+def test_time_is_held_against_the_worst_case(builder):
+    fastest, widest = (cost(best(builder, SLOW_CORE, {"bits": it}), SLOW_CORE).worst_cycles for it in (2, 8))
+    fit = best(builder, SLOW_CORE, max_cycles=(fastest + widest) // 2)
+    assert cost(fit, SLOW_CORE).worst_cycles <= (fastest + widest) // 2
+    assert 2 < fit.build.bits < 8
+    again, code = compile_model(builder.graph, fit.build.quantized.spec, builder.data, "lut")
+    assert again is not fit.build.quantized and code.files == fit.build.code.files
+
+    missed = best(builder, SLOW_CORE, max_cycles=1000)
+    assert cost(missed, SLOW_CORE).worst_cycles <= 1.02 * fastest
+    assert "The slowest layers, in typical cycles, are wide" in notes(missed, SLOW_CORE, max_cycles=1000)
+
+
+def test_activations_get_8_bits_as_a_last_resort():
+    net = Net((1, 32))
+    net.conv(64, dense=True, clamp=RELU)
+    net.conv(4, dense=True)
+    data = net.data(300)
+    builder, fine = Builder(net.graph(), data), {"activation_error": 0.001}
+    slow, quick = (
+        cost(best(builder, CORE, fine | {"bits": 8} | more)).worst_cycles
+        for more in ({}, {"activation_bits": 8})
+    )
+    assert slow > 2 * quick
+    for cycles, widest in (2 * slow, 16), (int(1.1 * quick), 8):
+        fit = best(builder, CORE, fine, max_cycles=cycles)
+        assert np.max([it.bits for it in fit.build.quantized.integer.encodings.values()]) == widest
+        assert cost(fit).worst_cycles <= cycles
+        assert ("held to 8 bits" in notes(fit, max_cycles=cycles)) == (widest == 8)
+
+
+def test_few_samples_keep_the_weights_wide(builder):
+    few = Builder(builder.graph, builder.data.take(slice(30)))
+    fit = best(few)
+    assert fit.build.bits == 8
+    assert "kept wide" in notes(fit)
     with pytest.raises(InputError, match="90 or more"):
-        few.best(HOST, Limits(max_drop=1))
+        best(few, max_drop=1)
 
 
 def test_other_models_are_held_to_their_output_error():
     net = Net((1, 32))
     net.conv(4, dense=True)
-    search = Search(net.graph(), load_spec(), net.data(300))
-    fit = search.best(HOST, Limits(max_error=0.15))
+    builder = Builder(net.graph(), net.data(300))
+    fit = best(builder, max_error=0.15)
     assert bound(fit, "error") <= 0.15
-    assert fit.quantized.bits_per_weight < 8
+    assert fit.build.bits < 8
     with pytest.raises(InputError, match="Use --max-error"):
-        search.best(HOST, Limits(max_drop=1))
+        best(builder, max_drop=1)

@@ -6,7 +6,7 @@ from crumbc import sim
 from crumbc.compiler.emit import FORMATS
 from crumbc.compiler.errors import InputError
 from crumbc.sim.folder import write_folder
-from crumbc.sim.jobs.workbench import Workbench
+from crumbc.sim.jobs.job import Job
 from crumbc.sim.stream import build_stream
 from tests.support.example import contents
 from tests.support.model_files import noise, write_onnx
@@ -95,7 +95,7 @@ def test_a_second_model_does_not_replace_the_first(layout, tmp_path, monkeypatch
     for _ in range(2):
         sim.compile(model, out, name="a_rather_long_name", bits=8, calib=noise(8, 4), format=layout)
     before = contents(out)
-    monkeypatch.delattr(Workbench, "build")
+    monkeypatch.delattr(Job, "build")
     with pytest.raises(InputError, match="holds the C of 'a_rather_long_name'"):
         sim.compile(model, out, name="second", bits=8, calib=noise(8, 4), format=layout)
     assert contents(out) == before

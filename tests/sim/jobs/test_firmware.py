@@ -64,7 +64,7 @@ def test_the_arduino_sketch_runs_on_an_uno_under_simavr(tmp_path, monkeypatch):
         Node("softmax", Softmax(), ("scores",)),
     )
     graph = Graph({"x": (60,)}, nodes, {"y": "softmax"})
-    monkeypatch.setattr("crumbc.sim.jobs.workbench.prepare_checked", lambda *_: (graph, None))
+    monkeypatch.setattr("crumbc.sim.jobs.job.prepare_checked", lambda *_: (graph, None))
     builder, simavr, library = tool("arduino-builder"), tool("simavr"), tmp_path / "libraries" / "net"
     report = sim.compile(
         graph, library, name="net", target="atmega328p", format="arduino", bits=3, calib=noise_for(graph)

@@ -18,7 +18,7 @@ KWS_CLASSES = ["down", "go", "left", "no", "off", "on", "right", "stop", "up", "
 
 @pytest.fixture
 def compile_graph(monkeypatch):
-    monkeypatch.setattr("crumbc.sim.jobs.workbench.prepare_checked", lambda graph, _: (graph, None))
+    monkeypatch.setattr("crumbc.sim.jobs.job.prepare_checked", lambda graph, _: (graph, None))
     return sim.compile
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from crumbc.compiler.data.layout import image_layout
 from crumbc.compiler.errors import InputError
+from crumbc.compiler.images.encoder import camera_order, to_pixels
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.numerics.series import Series, batches
 from crumbc.compiler.numerics.window import Shape
@@ -16,7 +17,6 @@ from crumbc.compiler.quantizers import Design
 from crumbc.compiler.quantizers.builtin.lloyd import fit_levels
 from crumbc.compiler.quantizers.distributions import Sample
 from crumbc.compiler.quantizers.image_settings import InputSettings
-from crumbc.sim.native.images import camera_order, to_pixels
 
 _PIXELS = np.arange(256)
 _USUAL_SCALINGS = ((0, 1), (-0.5, 0.5), (-1, 1), (0, 255), (-128, 127))  # of black and white

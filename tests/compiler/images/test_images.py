@@ -6,6 +6,7 @@ import pytest
 from crumbc.compiler.emit import emit
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.graph import Graph, Node, evaluate_integer
+from crumbc.compiler.images import degrade, fit_packing, with_packed_input
 from crumbc.compiler.lower import lower
 from crumbc.compiler.memory import plan_memory
 from crumbc.compiler.numerics.encoding import Encoding
@@ -14,7 +15,7 @@ from crumbc.compiler.quantizers.image_settings import InputSettings
 from crumbc.sim.emulator import Machine, link_image
 from crumbc.sim.emulator.machine import RAM_START
 from crumbc.sim.guards import garbage
-from crumbc.sim.images import degrade, encode_images, fit_packing, with_packed_input
+from crumbc.sim.native.images import encode_images
 from crumbc.sim.native.values import stored_inputs
 from tests.support.differential import check, strict_toolchain
 from tests.support.random_convs import ConvNet, Layer
@@ -43,6 +44,15 @@ def test_floyd_steinberg_worked_case():
     packing = fit(grey, 1, "floyd-steinberg", black=0, white=255)
     assert degrade(packing, grey).tolist() == [[[0, 255], [0, 0]]]
     assert encode_images(packing, grey).tolist() == [[[0b10, 0, 0, 0], [0, 0, 0, 0]]]
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("shape", [(7, 9, 3), (9, 2, 3), (5, 12)])
+def test_the_c_encoder_gives_what_the_weights_were_fitted_to(method, shape):
+    samples = images(shape)
+    for packing in (fit(samples, bits, method) for bits in range(1, 8)):
+        decoded = packing.look_up(packing.real_levels, encode_images(packing, samples))
+        np.testing.assert_array_equal(decoded.reshape(samples.shape), degrade(packing, samples))
 
 
 @pytest.mark.parametrize("bits", range(1, 8))

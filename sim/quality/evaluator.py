@@ -57,7 +57,7 @@ class Quality:
 
 
 @dataclass(frozen=True, eq=False)
-class Judge:
+class Evaluator:
     """Runs the float model once, and then scores any number of rivals. Labels are the first output's."""
 
     graph: FloatGraph
@@ -199,16 +199,16 @@ class Judge:
         return anomalous if 2 <= anomalous.sum() <= len(anomalous) - 2 else None
 
 
-def refuse_near_chance(judge: Judge, input_scale: float) -> None:
+def refuse_near_chance(evaluator: Evaluator, input_scale: float) -> None:
     """Raises InputError if the float model itself cannot tell the data's labels apart."""
-    data = judge.data
-    if data.labels is None or len(data) < _FEWEST_SAMPLES_TO_REFUSE or judge.task == "other":
+    data = evaluator.data
+    if data.labels is None or len(data) < _FEWEST_SAMPLES_TO_REFUSE or evaluator.task == "other":
         return
-    if len(data) > _SAMPLES_TO_SCREEN and judge.task == "classifier" and not judge.graph.states:
+    if len(data) > _SAMPLES_TO_SCREEN and evaluator.task == "classifier" and not evaluator.graph.states:
         some = np.random.default_rng(0).choice(len(data), _SAMPLES_TO_SCREEN, replace=False)
-        if _near_chance(replace(judge, data=data.take(some))) is None:
+        if _near_chance(replace(evaluator, data=data.take(some))) is None:
             return
-    if (finding := _near_chance(judge)) is None:
+    if (finding := _near_chance(evaluator)) is None:
         return
     low, high = extremes(np.array([extremes(x) for x in data.inputs.values()]))
     raise InputError(
@@ -218,14 +218,14 @@ def refuse_near_chance(judge: Judge, input_scale: float) -> None:
     )
 
 
-def _near_chance(judge: Judge) -> str | None:
-    own, labels = judge.assess(judge.reference), judge.data.labels
+def _near_chance(evaluator: Evaluator) -> str | None:
+    own, labels = evaluator.assess(evaluator.reference), evaluator.data.labels
     if own.auc is not None and own.auc < 0.55:
         return f"a ROC AUC of {own.auc:.2f}, where chance is 0.50,"
     if own.accuracy is None or labels is None:
         return None
     # Chance is what the same predictions would score in any order, which allows for uneven classes.
-    found, (present, counts) = judge.classes(judge.reference), np.unique(labels, return_counts=True)
+    found, (present, counts) = evaluator.classes(evaluator.reference), np.unique(labels, return_counts=True)
     chance = sum(np.mean(found == label) * count for label, count in zip(present, counts, strict=True))
     chance /= len(labels)
     if len(present) == 1:

@@ -6,7 +6,7 @@ from crumbc.compiler.data import Dataset
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.graph import Graph, Node
 from crumbc.compiler.ops import Conv
-from crumbc.sim.quality import Judge, metrics, refuse_near_chance
+from crumbc.sim.quality import Evaluator, metrics, refuse_near_chance
 
 
 def linear(matrix):
@@ -14,15 +14,15 @@ def linear(matrix):
     return Graph({"x": (matrix.shape[1],)}, (Node("y", op, ("x",)),), {"y": "y"})
 
 
-def judge_of(matrix, x, labels=None, groups=None):
-    return Judge(linear(matrix), Dataset({"x": np.float32(x)}, labels, groups, source="test.npz"))
+def evaluator_of(matrix, x, labels=None, groups=None):
+    return Evaluator(linear(matrix), Dataset({"x": np.float32(x)}, labels, groups, source="test.npz"))
 
 
 def test_a_classifier_against_scikit_learn():
     rng = np.random.default_rng(0)
     x, labels = rng.normal(size=(200, 6)), rng.integers(4, size=200)
     ours = x[:, :4] + rng.normal(0, 0.5, (200, 4))
-    quality = judge_of(np.eye(4, 6), x, labels).assess({"y": ours})
+    quality = evaluator_of(np.eye(4, 6), x, labels).assess({"y": ours})
     assert quality.accuracy == np.mean(ours.argmax(1) == labels)
     assert quality.float_accuracy == np.mean(x[:, :4].argmax(1) == labels)
     assert quality.agreement == np.mean(ours.argmax(1) == x[:, :4].argmax(1))
@@ -32,15 +32,15 @@ def test_a_classifier_against_scikit_learn():
 
 @pytest.mark.parametrize(("x", "threshold"), [([0.1, 0.4, 0.6, 0.9], 0.5), ([-2, -0.1, 0.3, 4], 0)])
 def test_one_output_is_a_probability_or_a_logit(x, threshold):
-    judge = judge_of(np.eye(1), np.reshape(x, (4, 1)), np.int64(np.greater(x, threshold)))
-    assert judge.assess(judge.reference).accuracy == 1
+    evaluator = evaluator_of(np.eye(1), np.reshape(x, (4, 1)), np.int64(np.greater(x, threshold)))
+    assert evaluator.assess(evaluator.reference).accuracy == 1
 
 
 def test_an_autoencoder_is_scored_by_clip():
     rng = np.random.default_rng(0)
     groups = rng.permutation(np.repeat(np.arange(40), 3))
     x = rng.normal(size=(120, 8)) * (1 + 0.2 * (groups % 2))[:, None]
-    quality = judge_of(np.eye(8) / 2, x, groups % 2, groups).assess({"y": x / 3})
+    quality = evaluator_of(np.eye(8) / 2, x, groups % 2, groups).assess({"y": x / 3})
     scores = [np.mean(x[groups == clip] ** 2) for clip in range(40)]
     assert (quality.task, quality.clips, quality.accuracy) == ("autoencoder", 40, None)
     assert quality.auc == pytest.approx(roc_auc_score(np.arange(40) % 2, scores))
@@ -48,12 +48,14 @@ def test_an_autoencoder_is_scored_by_clip():
 
 def test_names_make_a_classifier_only_if_there_is_one_for_each_score():
     x = {"x": np.ones((5, 40), np.float32)}
-    tasks = [Judge(linear(np.eye(size, 40)), Dataset(x, class_names=("a", "b"))).task for size in (2, 3, 40)]
+    tasks = [
+        Evaluator(linear(np.eye(size, 40)), Dataset(x, class_names=("a", "b"))).task for size in (2, 3, 40)
+    ]
     assert tasks == ["classifier", "other", "autoencoder"]
 
 
 def test_a_regression_has_only_an_error():
-    quality = judge_of(np.eye(1, 3), np.ones((5, 3)), np.arange(5)).assess({"y": np.full((5, 1), 1.1)})
+    quality = evaluator_of(np.eye(1, 3), np.ones((5, 3)), np.arange(5)).assess({"y": np.full((5, 1), 1.1)})
     assert (quality.task, quality.accuracy, quality.agreement) == ("other", None, None)
     assert quality.output_error == pytest.approx(0.1)
 
@@ -81,6 +83,8 @@ def test_ties_count_half_in_an_auc():
 def test_chance_allows_for_uneven_classes(shares):
     rng = np.random.default_rng(0)
     labels = rng.choice(4, 600, p=shares)
-    refuse_near_chance(judge_of(np.eye(4, 6), np.eye(6)[labels] + rng.normal(0, 0.3, (600, 6)), labels), 1)
+    refuse_near_chance(
+        evaluator_of(np.eye(4, 6), np.eye(6)[labels] + rng.normal(0, 0.3, (600, 6)), labels), 1
+    )
     with pytest.raises(InputError, match=r"test\.npz.*--input-scale"):
-        refuse_near_chance(judge_of(np.eye(4, 6), np.eye(6)[np.zeros(600, int)], labels), 1)
+        refuse_near_chance(evaluator_of(np.eye(4, 6), np.eye(6)[np.zeros(600, int)], labels), 1)
