@@ -62,7 +62,7 @@ Bits = Annotated[
     option("BITS", "The most mean bits a weight. Default: as the limits call for.", _QUANTIZING),
 ]
 BitsList = Annotated[
-    str | None, option("A,B,...", "Mean bits to try. Default: what compile would choose.", _QUANTIZING)
+    str | None, option("A,B,...", "Mean bits to try. Default: those worth choosing between.", _QUANTIZING)
 ]
 
 MaxDrop = Annotated[

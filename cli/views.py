@@ -54,5 +54,10 @@ def show_comparison(comparison: Comparison, folder: Path | None) -> None:
     say(phrases.comparison_verdict(comparison), "bold" if comparison.ok else "bold red")
     for remark in (tables.comparison_caption(comparison), *phrases.comparison_remarks(comparison)):
         say(remark)
+    if has_choices := bool(tables.all_choices(comparison)):
+        say()
+        _show(tables.frontier_table(comparison))
+        say(tables.frontier_caption(comparison))
     if folder:
-        say(f"Wrote report.html, report.json, compare.csv and compare.md to {folder}")
+        more = " frontier.csv, specs/," * has_choices
+        say(f"Wrote report.html, report.json,{more} compare.csv and compare.md to {folder}")

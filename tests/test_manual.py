@@ -8,7 +8,7 @@ import pytest
 import typer
 
 from crumbc.cli import app
-from crumbc.sim.report import Comparison, Inspection, Layer, Report
+from crumbc.sim.report import Choice, Comparison, Inspection, Layer
 from crumbc.targets import Target, cores
 from tests.support.needs import ROOT, tool
 from tests.support.snippets import run_page
@@ -37,7 +37,7 @@ def flags():
         ("command", flags()),
         (
             "python-api",
-            [field.name for kind in (Report, Layer, Comparison, Inspection) for field in fields(kind)],
+            [field.name for kind in (Choice, Layer, Comparison, Inspection) for field in fields(kind)],
         ),
         ("targets", [*cores(), *(field.name for field in fields(Target))]),
     ],

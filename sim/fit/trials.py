@@ -84,15 +84,15 @@ class Trials:
             builds = {width: self.measure(Request(it)) for width, it in timed.items()}
             timings = _timings(self._graph, spec, builds)
             start = min(builds.values(), key=self._rank, default=first)
-            self._close_in(start, spec, timings, inf)
+            self.close_in(start, spec, timings, inf)
             if timings and not self.spends and self.fits(best := self._best()) and self._is_accurate(best):
                 rungs = [it for it in self.accuracy.ladder(spec) if it < best.bits]
-                bisect_left(rungs, True, key=lambda it: self._close_in(start, spec, timings, it))
+                bisect_left(rungs, True, key=lambda it: self.close_in(start, spec, timings, it))
         for it in uniform.values():
             if self._may_be_better(bits_span(self._graph, it)[0]):
                 self.measure(Request(it))
 
-    def _close_in(self, build: Build, spec: Spec, timings: Timings, ceiling: float) -> bool:
+    def close_in(self, build: Build, spec: Spec, timings: Timings, ceiling: float) -> bool:
         """Measures a build, and asks for another with what it left of each budget, or less what it overran.
 
         Says whether any met all the limits.

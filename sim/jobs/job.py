@@ -13,7 +13,7 @@ from crumbc.compiler.parallel import Memo
 from crumbc.compiler.pipeline import prepare_checked
 from crumbc.compiler.quantize import Quantized
 from crumbc.compiler.spec import Rule, load_spec
-from crumbc.sim.fit import Builder, Fit, search
+from crumbc.sim.fit import Builder, Fit, frontier, search
 from crumbc.sim.jobs.evaluation import evaluate
 from crumbc.sim.jobs.options import Options, read_limits
 from crumbc.sim.quality import Evaluator, refuse_near_chance
@@ -85,6 +85,9 @@ class Job:
         """With 8 bits in every layer, whatever the spec says."""
         plain = {"defaults": Rule(bits=_BASELINE_BITS), "kinds": {}, "layers": {}, "effort": "normal"}
         return search(self._builder, self.spec.model_copy(update=plain), target, self.limits)
+
+    def frontier(self, target: Target, chosen: Fit) -> list[Fit]:
+        return frontier(self._builder, self.spec, target, self.limits, chosen)
 
     def report(self, fit: Fit, target: Target) -> Report:
         cost, quantized = self._builder.timed(fit.build.code, target.core), fit.build.quantized

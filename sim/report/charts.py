@@ -1,8 +1,6 @@
 """The geometry of the report's charts. Positions are percentages, so text keeps its size at any width."""
 
-from collections import defaultdict
 from dataclasses import dataclass
-from math import ceil, floor, log, log2, log10
 
 import numpy as np
 
@@ -11,8 +9,7 @@ from crumbc.compiler.ops import Weighted
 from crumbc.compiler.quantize import Quantized
 from crumbc.compiler.quantize.sharing import weight_groups
 from crumbc.sim.report import phrases
-from crumbc.sim.report.results import Comparison, Report
-from crumbc.sim.report.tables import all_builds
+from crumbc.sim.report.results import Report
 from crumbc.targets import Target
 
 _BINS, _MOST_LEVELS_DRAWN, _AXIS_CHARACTERS = 48, 16, 90
@@ -116,71 +113,3 @@ def histograms(quantized: Quantized) -> list[Histogram]:
         drawn = levels if len(levels) <= _MOST_LEVELS_DRAWN else []
         found.append(Histogram(node.name, coded.bits, f"0,100 {outline} 100,100", drawn))
     return found
-
-
-@dataclass(frozen=True)
-class Scatter:
-    measure: str
-    series: dict[str, list[tuple[float, float, str]]]
-    """By core, each build's position and description, from the smallest."""
-    limits: list[Tick]
-    reference: Tick | None
-    x_ticks: list[Tick]
-    y_ticks: list[Tick]
-
-
-def score_against_flash(comparison: Comparison) -> Scatter | None:
-    """None if there are no scores. The flash axis is logarithmic."""
-
-    def score(build: Report) -> float | None:
-        scores = build.accuracy, build.auc, build.agreement, build.output_error
-        return next((value for value in scores if value is not None), None)
-
-    points = [
-        (b, b.flash_bytes, y) for b in all_builds(comparison) if b.flash_bytes and (y := score(b)) is not None
-    ]
-    if not points:
-        return None
-    first = points[0][0]
-    reference = first.float_accuracy if first.auc is None else first.float_auc
-    boards = defaultdict(list)
-    for name, baseline in comparison.baselines.items():
-        if baseline.flash_limit:
-            boards[baseline.flash_limit].append(name)
-
-    sizes = [*(flash for _, flash, _ in points), *boards]
-    left, right = min(sizes) / 1.25, max(sizes) * 1.25
-    scores = [*(y for _, _, y in points), *([] if reference is None else [reference])]
-    step = _round_step(max(max(scores) - min(scores), 0.01) / 4)
-    bottom, top = floor(min(scores) / step - 0.2), ceil(max(scores) / step + 0.2)
-
-    def across(size: float) -> float:
-        return 100 * log(size / left) / log(right / left)
-
-    def down(value: float) -> float:
-        return 100 * (top - value / step) / (top - bottom)
-
-    series = defaultdict(list)
-    for build, flash, value in sorted(points, key=lambda point: point[1]):
-        label = f"{build.core}, {build.bits_per_weight:.2f} bits: {phrases.size(flash)}"
-        label += f", {phrases.score(build)[1]}"
-        series[build.core].append((across(flash), down(value), label))
-    powers = range(ceil(log2(left)), floor(log2(right)) + 1)
-    return Scatter(
-        phrases.score(first)[0],
-        dict(sorted(series.items())),
-        [(across(limit), ", ".join(names)) for limit, names in boards.items()],
-        None if reference is None else (down(reference), "float"),
-        [(across(2**power), phrases.size(2**power)) for power in powers[:: -(-len(powers) // 5) or 1]],
-        [
-            (down(n * step), f"{100 * n * step:.4g}%" if first.auc is None else f"{n * step:.3f}")
-            for n in range(max(bottom, 0), top + 1)
-            if n * step <= max(1, *scores)
-        ],
-    )
-
-
-def _round_step(least: float) -> float:
-    """The first of 1, 2 and 5 times a power of ten that reaches `least`."""
-    unit = 10.0 ** floor(log10(least))
-    return next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= least)

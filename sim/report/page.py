@@ -5,7 +5,7 @@ import jinja2
 from crumbc.compiler.emit import Code
 from crumbc.compiler.quantize import Quantized
 from crumbc.compiler.version import __version__
-from crumbc.sim.report import charts, phrases, tables
+from crumbc.sim.report import charts, phrases, scatter, tables
 from crumbc.sim.report.results import Comparison, Report
 from crumbc.targets import Target
 
@@ -39,6 +39,9 @@ def comparison_page(comparison: Comparison) -> str:
         verdict=phrases.comparison_verdict(comparison),
         table=tables.comparison_table(comparison),
         caption=tables.comparison_caption(comparison),
-        scatter=charts.score_against_flash(comparison),
+        scatter=scatter.score_against_flash(comparison),
+        frontier=tables.frontier_table(comparison),
+        frontier_caption=tables.frontier_caption(comparison),
+        plots={target: scatter.frontier_plots(choices) for target, choices in comparison.frontier.items()},
         remarks=phrases.comparison_remarks(comparison),
     )

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from crumbc.compiler.numerics.window import Shape
 from crumbc.compiler.version import __version__
@@ -139,10 +140,24 @@ class Report(Evaluation):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Choice(Report):
+    """A build on a target's frontier."""
+
+    label: str
+    """A letter, which stands for the same weights on every target."""
+    is_chosen: bool
+    """Whether it is the one that `compile` gives."""
+    spec: dict[str, Any]
+    """With the same model and calibration data, it gives this build again."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Comparison(Result):
     builds: tuple[Report, ...]
     baselines: dict[str, Report]
     """By target, the same model at 8 bits."""
+    frontier: dict[str, tuple[Choice, ...]] = field(default_factory=dict)
+    """By target, the builds that no other beats in accuracy, flash and time together, from the smallest."""
 
     @property
     def ok(self) -> bool:

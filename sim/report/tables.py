@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from crumbc.sim.report import phrases
-from crumbc.sim.report.results import Comparison, Layer, Report
+from crumbc.sim.report.results import Choice, Comparison, Layer, Report
 
 
 @dataclass(frozen=True)
@@ -110,8 +110,61 @@ def comparison_caption(comparison: Comparison) -> str:
     return text
 
 
+def all_choices(comparison: Comparison) -> list[Choice]:
+    return [choice for choices in comparison.frontier.values() for choice in choices]
+
+
+def frontier_table(comparison: Comparison) -> Table:
+    def drop(it: Choice) -> str:
+        return phrases.BLANK if it.drop_bound is None else f"{100 * it.drop_bound:.2f}"
+
+    def error(it: Choice) -> str:
+        return phrases.percent(None if all(output.is_classes for output in it.outputs) else it.error_bound)
+
+    columns: dict[str, Callable[[Choice], str]] = {
+        "target": lambda it: it.target,
+        "build": lambda it: "* " * it.is_chosen + it.label,
+        "quality": lambda it: it.quality if it.quality in ("missed", "collapsed") else phrases.BLANK,
+        "bits": lambda it: f"{it.bits_per_weight:.2f}",
+        "flash": phrases.short_flash,
+        "RAM": phrases.short_ram,
+        "time": phrases.short_time,
+        "worst case": phrases.short_worst,
+        "held-out drop": drop,
+        "held-out error": error,
+        phrases.score(comparison.builds[0])[0]: lambda it: phrases.score(it)[1],
+    }
+    choices = all_choices(comparison)
+    return _without_blanks({name: list(map(cell, choices)) for name, cell in columns.items()}, 1)
+
+
+def frontier_caption(comparison: Comparison) -> str:
+    choices = all_choices(comparison)
+    text = "On each target, no other build that was tried beats these in accuracy, flash and time together."
+    if any(it.error_bound is not None for it in choices):
+        text += " Accuracy is ranked by the most that is lost on held-out calibration samples."
+    else:
+        text += " With too few calibration samples to hold some out, more bits are taken to be more accurate."
+    text += " A star marks what compile gives." * any(it.is_chosen for it in choices)
+    if choices:
+        text += (
+            f" For build {choices[0].label}, compile with the same --calib and --spec {spec_file(choices[0])}"
+        )
+        text += ", which is in the folder that -o writes."
+    if empty := [target for target, its in comparison.frontier.items() if not its]:
+        text += f" No build meets the limits on {', '.join(empty)}."
+    return text
+
+
+def spec_file(choice: Choice) -> str:
+    return f"specs/{choice.label}.toml"
+
+
 def comparison_markdown(comparison: Comparison) -> str:
-    return f"{comparison_table(comparison).markdown()}\n{_escaped(comparison_caption(comparison))}\n"
+    parts = [(comparison_table(comparison), comparison_caption(comparison))]
+    if all_choices(comparison):
+        parts.append((frontier_table(comparison), frontier_caption(comparison)))
+    return "\n".join(f"{table.markdown()}\n{_escaped(caption)}\n" for table, caption in parts)
 
 
 _CSV_FIELDS = (
@@ -122,13 +175,24 @@ _CSV_FIELDS = (
 
 
 def comparison_csv(comparison: Comparison) -> str:
-    rows = [
-        {field: getattr(build, field) for field in _CSV_FIELDS}
-        | dict(zip(("interval_low", "interval_high"), build.interval or (None, None), strict=True))
-        | _gains(build, comparison.baselines[build.target])
-        | {field: getattr(build, field) for field in ("worst_latency_ms", "cycle_limit")}
-        for build in all_builds(comparison)
-    ]
+    return _csv([_csv_row(build, comparison) for build in all_builds(comparison)])
+
+
+def frontier_csv(comparison: Comparison) -> str:
+    fields = ("label", "is_chosen", "drop_bound", "error_bound")
+    return _csv([_csv_row(it, comparison, *fields) for it in all_choices(comparison)])
+
+
+def _csv_row(build: Report, comparison: Comparison, *more: str) -> dict[str, object]:
+    return {
+        **{field: getattr(build, field) for field in _CSV_FIELDS},
+        **dict(zip(("interval_low", "interval_high"), build.interval or (None, None), strict=True)),
+        **_gains(build, comparison.baselines[build.target]),
+        **{field: getattr(build, field) for field in ("worst_latency_ms", "cycle_limit", *more)},
+    }
+
+
+def _csv(rows: list[dict[str, object]]) -> str:
     stream = io.StringIO()
     writer = csv.DictWriter(stream, rows[0], lineterminator="\n")
     writer.writeheader()

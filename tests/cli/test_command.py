@@ -11,6 +11,7 @@ import pytest
 from crumbc import sim
 from crumbc.cli.output import show_table
 from tests.support.example import CALIB, MODEL, TEST, contents, execute, noise_for, some, stateful_graph
+from tests.support.float_graphs import RELU, Net
 from tests.support.pages import Page
 
 
@@ -108,7 +109,7 @@ def test_simulate_refuses_folders_that_it_cannot_trust(crumbc, compiled, tmp_pat
 
     assert "does not compute" in refusal("net.c", b"    crumb_softmax", b"    if (0) crumb_softmax")
     assert "damaged" in refusal("simulation/float.npz", b"PK", b"")
-    assert "newer release" in refusal("simulation/index.json", b'"format": 1', b'"format": 2')
+    assert "newer release" in refusal("simulation/index.json", b'"format": 2', b'"format": 3')
     assert "not a compiled folder" in crumbc("simulate", tmp_path, "--data", TEST, status=2)
 
 
@@ -177,6 +178,42 @@ def test_compare_sets_each_build_beside_8_bits(crumbc, quick, tmp_path):
     assert float(rows[0]["smaller_than_file"]) == pytest.approx(MODEL.stat().st_size / two)
     assert (tmp_path / "out" / "compare.md").read_text().count("| nrf52840 | yes |") == 3
     assert "Accuracy against flash" in Page(tmp_path / "out" / "report.html").text
+
+
+def test_compare_without_bits_gives_a_frontier_that_compiles_again(tmp_path, monkeypatch):
+    net = Net((1, 64))
+    net.conv(96, dense=True, clamp=RELU)
+    net.conv(4, dense=True)
+    graph, board = net.graph(), tmp_path / "=<b>.toml"
+    board.write_text('core = "cortex-m3"\nmhz = 8\nflash = "6K"')
+    monkeypatch.setattr("crumbc.sim.jobs.job.prepare_checked", lambda *_: (graph, None))
+    out, calib = tmp_path / "out", noise_for(graph, 300)
+    result = sim.compare(graph, out, targets=[board, "cortex-m3"], calib=calib)
+    small, free = result.frontier.values()
+    assert len(result.builds) == 2 and small[-1].flash_bytes <= 6144 < free[-1].flash_bytes
+    figures = np.array([(it.flash_bytes, it.cycles, it.error_bound) for it in free])
+    assert (figures[:, None] <= figures).all(2).sum() == len(free)  # each is matched only by itself
+    assert [it.flash_bytes for it in free if it.is_chosen] == [result.builds[1].flash_bytes]
+
+    rows = list(csv.DictReader((out / "frontier.csv").read_text().splitlines()))
+    assert [row["label"] for row in rows] == [it.label for it in (*small, *free)]
+    assert rows[0]["target"] == "'=<b>" and "held-out error" in (out / "compare.md").read_text()
+    text = Page(out / "report.html").text
+    assert all(it in text for it in ("=<b>", "against flash", "against time", "against cycles"))
+    for spec in free[1].spec, out / "specs" / f"{free[1].label}.toml":
+        again = sim.compile(graph, target="cortex-m3", calib=calib, spec=spec)
+        assert (again.flash_bytes, again.output_error) == (free[1].flash_bytes, free[1].output_error)
+
+
+def test_a_budget_of_time_shows_in_every_form(crumbc, quick, tmp_path):
+    arguments = "--target", "nrf52840", "--bits", "8", "-o", tmp_path
+    assert "fits nrf52840 in 500 ms" in crumbc("compile", *quick, *arguments, "--max-time", "0.5 S")
+    assert "of the 500 ms allowed" in (tmp_path / "model.h").read_text()
+    report = crumbc("compile", *quick, *arguments, "--max-time", "64k", "--json", status=1)
+    assert (report["fits"], report["cycle_limit"], report["latency_limit_ms"]) == (False, 64_000, 1)
+    assert (
+        f"{report['worst_cycles'] / 64_000:.1f} times the 1 ms allowed" in Page(tmp_path / "report.html").text
+    )
 
 
 def test_the_baseline_has_8_bits_whatever_the_spec(monkeypatch):

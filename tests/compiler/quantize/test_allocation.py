@@ -9,7 +9,7 @@ from crumbc.compiler.errors import InputError
 from crumbc.compiler.graph import predict
 from crumbc.compiler.pipeline import quantize_graph
 from crumbc.compiler.quantize import Allocator, calibrate, choose_precision, sensitivity
-from crumbc.compiler.quantize.allocation import knapsack
+from crumbc.compiler.quantize.allocation import Deadline, knapsack, mean_bits
 from crumbc.compiler.spec import load_spec
 from tests.support.float_graphs import Net, small_classifier
 
@@ -65,3 +65,24 @@ def test_a_layer_with_few_samples_is_judged_on_others():
     coded = quantize_graph(graph, load_spec({"bits": 3}), calib).coded
     wanted, found = (predict(it, test.inputs)["y"] for it in (graph, coded))
     assert 1 / 2 < foreseen / np.mean((found - wanted).var(0) / wanted.var(0)) < 2
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_deadline_is_met_with_nearly_the_least_error_of_any_widths(allocator, seed):
+    rng, errors, graph = np.random.default_rng(seed), allocator.sensitivity, allocator.calibration.graph
+    timings = {name: {bits: rng.uniform(100, 1000) for bits in its} for name, its in errors.items()}
+
+    def total(table, chosen):
+        return sum(table[name][bits] for name, bits in chosen.items())
+
+    def resolved(cycles):
+        spec = allocator.resolve(load_spec(), 4, Deadline(cycles, timings))
+        return {name: rule.bits for name, rule in spec.layers.items()}
+
+    every = [dict(zip(errors, it, strict=True)) for it in product(*errors.values())]
+    every = [it for it in every if mean_bits(graph, it) <= 4]
+    cycles = np.quantile([total(timings, it) for it in every], 0.2)
+    chosen, least = resolved(cycles), min(total(errors, it) for it in every if total(timings, it) <= cycles)
+    assert chosen in every and total(timings, chosen) <= cycles
+    assert total(errors, chosen) <= 1.5 * least
+    assert resolved(1) == min(every, key=lambda it: total(timings, it))

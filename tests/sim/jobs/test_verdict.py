@@ -85,8 +85,8 @@ def test_bits_outrank_the_default_limit_but_not_a_collapse(compile_graph, crumbc
 
 def test_a_budget_outranks_the_default_limit(compile_graph):
     graph = regression()
-    options = {"calib": noise_for(graph, 200), "target": "cortex-m4"}
-    report = compile_graph(graph, flash=compile_graph(graph, bits=4, **options).flash_bytes, **options)
+    options = {"calib": noise_for(graph, 200), "target": "cortex-m0plus"}
+    report = compile_graph(graph, max_time=compile_graph(graph, bits=4, **options).worst_cycles, **options)
     assert report.ok and report.fits and report.error_bound > 0.02
 
 
