@@ -17,7 +17,7 @@ from crumbc.targets import Core
 _MOST_ROUNDS = 5
 _NEARLY_FULL = 0.99  # of a budget: what is left would buy nothing
 _HOPELESS_RAM = 1.25  # of the budget: widths change only the kernels' scratch
-_WITHIN_REACH = 1.2  # of a budget: further over it, narrower weights lose what finer activations gain
+_WITHIN_REACH = 1.2  # of a budget: other activations that are further over it get no search of their own
 _NOTABLE_SAVING = 0.97  # coarser activations that take more than this of what finer ones do are left
 
 
@@ -67,8 +67,10 @@ class Trials:
                 break
             request = replace(wanted.request, spec=spec)
             build = self.accuracy.builder.build(request, self.core, self.budgets)
-            before, after = self.budgets.shares(wanted.cost), self.budgets.shares(build.cost)
-            if any(after[it] < max(_NOTABLE_SAVING * before[it], 1) for it in over):
+            before, after, nearest = (self.budgets.shares(it.cost) for it in (wanted, build, best))
+            is_saving = any(after[it] < max(_NOTABLE_SAVING * before[it], 1) for it in over)
+            # The best widths can hardly save more by it than the wanted ones did.
+            if is_saving and not any(nearest[it] - before[it] + after[it] > _WITHIN_REACH for it in over):
                 self._try_widths(self.measure(request), spec)
         return self._best()
 

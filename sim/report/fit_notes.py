@@ -23,7 +23,7 @@ def fit_notes(fit: Fit, budgets: Budgets, mhz: float | None) -> list[str]:
     def needs(it: Build) -> str:
         return " and ".join(need(it, budget) for budget in budgets.exceeded(it.cost))
 
-    if fit.forgone and fit.forgone.quantized.spec.effort != spec.effort:
+    if fit.forgone and fit.forgone.quantized.spec.effort == "max":
         notes.append(f"It is not distilled, since it would then need {needs(fit.forgone)}.")
     elif fit.forgone and not over:
         is_finer = fit.forgone.quantized.spec.activation_error != spec.activation_error
@@ -43,10 +43,11 @@ def fit_notes(fit: Fit, budgets: Budgets, mhz: float | None) -> list[str]:
         notes.append(_what_takes_the_room(build))
     if "cycles" in over and build.cost.by_layer:
         notes.append(f"The slowest layers, in typical cycles, are {_largest(Counter(build.cost.by_layer))}.")
-    if fit.tried and spec.layers and not (fit.promise and fit.promise.held_out):
+    if fit.tried and spec.layers and not over and not (fit.promise and fit.promise.held_out):
+        outcome = "are as wide as the budgets allow" if fit.forgone else "are kept wide"
         notes.append(
             f"With fewer than {FEWEST_SAMPLES} calibration samples the loss of accuracy cannot be "
-            "estimated, so the weights are kept wide. Give more samples, or choose with --bits."
+            f"estimated, so the weights {outcome}. Give more samples, or choose with --bits."
         )
     return notes
 

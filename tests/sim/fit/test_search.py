@@ -1,4 +1,6 @@
 from dataclasses import replace
+from importlib import import_module
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -58,6 +60,16 @@ def test_a_budget_sets_the_width_and_outranks_the_default_limit(builder):
     squeezed = best(builder, CORE, flash=1000)
     assert squeezed.build.bits == 2
     assert "this one came nearest. In this build, weights take" in notes(squeezed, flash=1000)
+
+
+def test_distillation_waits_for_the_build_that_is_chosen(builder, monkeypatch):
+    improve = Mock(side_effect=lambda calibration, solution, *_: (solution.graph, "Distilled."))
+    monkeypatch.setattr("crumbc.compiler.quantize.improve", improve)
+    for module in "crumbc.compiler.quantize", "crumbc.sim.fit.search":
+        monkeypatch.setattr(import_module(module), "require_tensorflow", lambda: None)
+    fit = best(builder, CORE, {"effort": "max"}, flash=1000)
+    assert improve.call_count == 1 and fit.build.quantized.notes == ("Distilled.",)
+    assert "not distilled" not in notes(fit, flash=1000)
 
 
 def test_flash_is_spent_on_accuracy_unless_that_has_a_limit(builder):
