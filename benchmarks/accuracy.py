@@ -1,11 +1,12 @@
-"""The accuracy tables of docs/accuracy.md, from the emitted C.
+"""The accuracy tables of docs/accuracy.md, from the emitted C. Each figure is the mean of three seeds.
 
-    python -m benchmarks.accuracy normal     every width with the default effort
+    python -m benchmarks.accuracy normal     MLPerf Tiny at each width
+    python -m benchmarks.accuracy max        the same with --effort max
     python -m benchmarks.accuracy default    the search, with no bits given
-    python -m benchmarks.accuracy max        --effort max, three seeds; over an hour of CPU time
+    python -m benchmarks.accuracy imagenet   two MobileNets and ResNet-18
 
-Runs at --effort max are kept in build/accuracy/, so the command carries on where it was stopped. After
-`max`, a model, a width or a seed (`kws 2.5 seed0`) runs only those. The table lists the runs that are there.
+Runs are kept in build/accuracy/, so a command carries on where it was stopped; delete that after a change.
+Further words, such as `kws 2.5 seed0`, make only those runs. A table is written once it has them all.
 """
 
 import json
@@ -16,74 +17,90 @@ from statistics import mean
 
 import numpy as np
 
+from benchmarks import imagenet
 from benchmarks.common import MLPERF, MODELS, ROOT, publish
 from crumbc import sim
 
-WIDTHS, SEEDS = (2, 2.5, 3), (0, 1, 2)
-DISTILLED = [*product(("kws", "ic", "vww"), WIDTHS), ("ad", 3)]
+SEEDS = (0, 1, 2)
 KEPT = ROOT / "build" / "accuracy"
 
 
-def run(name, **options):
+def _measured(name, **options):
     """Calibrates on the inputs alone, with no labels."""
-    model, start = MODELS[name], sum(os.times()[:4])
-    calib = {key: values for key, values in np.load(model.calib).items() if key in ("x", "clip")}
-    report = sim.compile(model.path, calib=calib, test=model.test, input_scale=model.input_scale, **options)
-    ours, reference = (
-        (report.auc, report.float_auc) if report.auc else (report.accuracy, report.float_accuracy)
-    )
-    seconds = sum(os.times()[:4]) - start
-    return {"ours": 100 * ours, "float": 100 * reference, "bits": report.bits_per_weight, "seconds": seconds}
+    if name in imagenet.NAMES:
+        path, calib, test = imagenet.load(name)
+    else:
+        model = MODELS[name]
+        calib = {key: values for key, values in np.load(model.calib).items() if key in ("x", "clip")}
+        path, test, options = model.path, model.test, options | {"input_scale": model.input_scale}
+    start = sum(os.times()[:4])
+    report = sim.compile(path, calib=calib, test=test, **options)
+    return {
+        "ours": 100 * (report.auc or report.accuracy),
+        "float": 100 * (report.float_auc or report.float_accuracy),
+        "agreement": 100 * (report.agreement or 0),
+        "bits": report.bits_per_weight,
+        "seconds": sum(os.times()[:4]) - start,
+        "notes": [*report.unmet, *report.notes],
+    }
 
 
-def normal():
+def means(builds, only):
+    """By (model, bits, effort), each figure's mean over the seeds."""
+    KEPT.mkdir(parents=True, exist_ok=True)
+    paths = {(seed, *it): KEPT / f"{'-'.join(map(str, it))}-{seed}.json" for seed in SEEDS for it in builds}
+    for (seed, name, bits, effort), path in paths.items():
+        if not path.exists() and set(only) <= {name, str(bits), effort, f"seed{seed}"}:
+            path.write_text(json.dumps(_measured(name, bits=bits, effort=effort, seed=seed)))
+            print(path.stem, path.read_text(), flush=True)
+    if not all(path.exists() for path in paths.values()):
+        raise SystemExit
+    runs = {it: [json.loads(paths[seed, *it].read_text()) for seed in SEEDS] for it in builds}
+    return {
+        it: {key: mean(run[key] for run in own) for key in own[0].keys() - {"notes"}}
+        for it, own in runs.items()
+    }
+
+
+def by_width(effort, widths, only):
+    found = means(list(product(MLPERF, widths, [effort])), only)
     rows = []
     for name in MLPERF:
-        runs = [run(name, bits=bits) for bits in WIDTHS]
+        runs = [found[name, bits, effort] for bits in widths]
         rows.append([name, f"{runs[0]['float']:.1f}", *(f"{it['ours']:.1f}" for it in runs)])
-    publish("accuracy.md", "normal", ["model", "float", *(f"{bits} bits" for bits in WIDTHS)], rows)
+    publish("accuracy.md", effort, ["model", "float", *(f"{bits} bits" for bits in widths)], rows)
 
 
-def default():
-    rows = []
-    for name in MODELS.keys() - {"sww"}:  # its test set is too small to judge by
-        it = run(name)
-        rows.append(
-            [name, f"{it['bits']:.2f}", f"{it['float']:.1f}", f"{it['ours']:.1f}", f"{it['seconds']:.0f}"]
-        )
+def default(only):
+    names = sorted(MODELS.keys() - {"sww"})  # its test set is too small to judge by
+    rows = [
+        [name, f"{it['bits']:.2f}", f"{it['float']:.1f}", f"{it['ours']:.1f}", f"{it['seconds']:.0f}"]
+        for (name, *_), it in means([(name, None, "normal") for name in names], only).items()
+    ]
     publish(
-        "accuracy.md",
-        "default",
-        ["model", "bits chosen", "float", "compiled", "processor seconds"],
-        sorted(rows),
+        "accuracy.md", "default", ["model", "bits chosen", "float", "compiled", "processor seconds"], rows
     )
 
 
-def most_effort(*only):
-    KEPT.mkdir(parents=True, exist_ok=True)
-    paths = {
-        (seed, name, bits): KEPT / f"{name}-{bits}-{seed}.json" for seed in SEEDS for name, bits in DISTILLED
-    }
-    for (seed, name, bits), path in paths.items():
-        if not path.exists() and set(only) <= {name, str(bits), f"seed{seed}"}:
-            path.write_text(json.dumps(run(name, bits=bits, effort="max", seed=seed)))
-            print(path.stem, path.read_text(), flush=True)
-    runs = {key: json.loads(path.read_text()) for key, path in paths.items() if path.exists()}
-    if not all((SEEDS[0], name, bits) in runs for name, bits in DISTILLED):
-        return
-
-    def cell(name, bits):
-        scores = [runs[seed, name, bits]["ours"] for seed in SEEDS if (seed, name, bits) in runs]
-        return f"{mean(scores):.2f} ({', '.join(f'{score:.1f}' for score in scores)})" if scores else ""
-
+def on_imagenet(only):
+    widths = {name: (4, 3) if name == "resnet18" else (8, 4, 3) for name in imagenet.NAMES}
     rows = [
-        [name, f"{runs[0, name, 3]['float']:.1f}", *(cell(name, bits) for bits in WIDTHS)] for name in MLPERF
+        [name, bits, *(f"{it[key]:.1f}" for key in ("float", "ours", "agreement")), f"{it['seconds']:.0f}"]
+        for (name, bits, _), it in means(
+            [(it, bits, "normal") for it in widths for bits in widths[it]], only
+        ).items()
     ]
-    publish("accuracy.md", "max", ["model", "float", *(f"{bits} bits" for bits in WIDTHS)], rows)
+    header = ["model", "bits", "float", "compiled", "agreement", "processor seconds"]
+    publish("accuracy.md", "imagenet", header, rows)
 
 
 if __name__ == "__main__":
-    tables = {"normal": normal, "default": default, "max": most_effort}
+    tables = {
+        "normal": lambda only: by_width("normal", (2, 2.5, 3), only),
+        "max": lambda only: by_width("max", (2,), only),
+        "default": default,
+        "imagenet": on_imagenet,
+    }
     if len(sys.argv) < 2 or sys.argv[1] not in tables:
         raise SystemExit(__doc__)
-    tables[sys.argv[1]](*sys.argv[2:])
+    tables[sys.argv[1]](sys.argv[2:])

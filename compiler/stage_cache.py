@@ -11,7 +11,7 @@ from crumbc.compiler.spec import Spec
 R = TypeVar("R")
 Arguments = TypeVarTuple("Arguments")
 
-_AFTER_CALIBRATION = {"defaults", "kinds", "layers", "activation_error"}
+_AFTER_CALIBRATION = {"defaults", "kinds", "layers", "activation_error", "effort"}
 
 
 class StageCache:
@@ -32,8 +32,8 @@ def _key(stage: object, arguments: tuple[Any, ...], argument: object) -> Hashabl
         return argument if isinstance(argument, Hashable) else id(argument)
     if stage is attach_front_end:
         return spec.model_dump_json(include={"input", "input_range"})
-    if stage is calibrate:  # effort only sets how much is held out, if the spec does not
-        return spec.model_dump_json(exclude=_AFTER_CALIBRATION | ({"effort"} if spec.holdout else set()))
+    if stage is calibrate:
+        return spec.model_dump_json(exclude=_AFTER_CALIBRATION)
     if stage is choose_precision:
         rules = spec.defaults, *layer_rules(arguments[0].graph, spec).values()
         return spec.activation_error, *(rule.activation_bits for rule in rules)

@@ -1,6 +1,6 @@
 """Quantization: from a float graph and sample inputs to an integer graph that keeps its accuracy."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from crumbc.compiler.graph import FloatGraph, IntGraph
 from crumbc.compiler.numerics.arrays import Array
@@ -15,7 +15,7 @@ from crumbc.compiler.quantize.allocation import (
 from crumbc.compiler.quantize.calibration import Calibration, calibrate
 from crumbc.compiler.quantize.distil import improve, require_tensorflow
 from crumbc.compiler.quantize.integer import to_integer
-from crumbc.compiler.quantize.layerwise import quantize_layers
+from crumbc.compiler.quantize.layerwise import Solution, quantize_layers
 from crumbc.compiler.quantize.outliers import outlier_note
 from crumbc.compiler.quantize.precision import Precision, choose_precision
 from crumbc.compiler.spec import Spec
@@ -55,13 +55,16 @@ class Quantized:
 def quantize(precision: Precision, spec: Spec) -> Quantized:
     """`spec` is resolved: it gives every layer a width."""
     source, calibration, notes = precision.source, precision.calibration, []
+
+    def solve(samples: Calibration) -> Solution:
+        return quantize_layers(replace(precision, calibration=samples), spec.layers, spec.seed)
+
     if spec.effort == "max":
         require_tensorflow()
-    solution = quantize_layers(precision, spec.layers, spec.seed)
-    coded = solution.graph
-    if spec.effort == "max":
-        coded, note = improve(calibration, solution, spec.seed)
+        coded, note = improve(calibration, solve, spec.seed)
         notes.append(note)
+    else:
+        coded = solve(calibration).graph
     if calibration.is_synthetic:
         notes.append("There was no calibration data, so the quantizer worked from made-up inputs.")
     if len(calibration.left_out):

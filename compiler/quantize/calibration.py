@@ -24,7 +24,6 @@ _USUAL_MACS, _USUAL_VALUES = 13e9, 33e6  # in one pass over the samples, and in 
 _MOST_MACS, _MOST_INPUT_VALUES = 6e11, 5e7  # likewise, and in the inputs, to reach _FEW_SAMPLES
 _FEW_SAMPLES = 320  # a late layer has one patch a sample, and hundreds of inputs
 _MOST_SAMPLES, _AUGMENT_TO, _SYNTHETIC_SAMPLES = 2048, 1024, 256
-_DISTILLATION_HOLDOUT = 0.08
 _STRANGEST_SHARE = 1 / 16  # more samples than are fitted to, for the ranges' sake
 
 
@@ -41,10 +40,17 @@ class Calibration:
     """The places in the data, ascending, of the samples that are kept for checking. It may be empty."""
     left_out: Array
     """Likewise of those that hold a glitch."""
+    holding_order: Array
+    """The order in which more of `usable` would be held out."""
     axes: Axes
     """Those along which a sample may be shifted, to stretch the data."""
     observed: dict[str, Observed]
     is_synthetic: bool
+
+    @property
+    def originals(self) -> Array:
+        """For each of `samples`, the one of `usable` that it is, or is a variation of."""
+        return np.arange(len(self.samples)) % len(self.usable)
 
 
 @one_blas_thread()
@@ -68,8 +74,7 @@ def calibrate(
 
     order = _holding_order(graph, data, len(given), rng)
     order = order[~np.isin(order, left_out)]
-    share = spec.holdout or (_DISTILLATION_HOLDOUT if spec.effort == "max" else 0)
-    held = 0 if data is None else int(len(order) * share)
+    held = 0 if data is None else int(len(order) * spec.holdout)
     usable = rng.permutation(order[held:])
     samples = given.take(usable[:affordable])
     axes = (
@@ -90,7 +95,9 @@ def calibrate(
             first.include(other)
         observed[name] = first
     held_out = np.sort(order[:held][:_MOST_SAMPLES])
-    return Calibration(graph, samples, given, usable, held_out, left_out, axes, observed, data is None)
+    return Calibration(
+        graph, samples, given, usable, held_out, left_out, order[held:], axes, observed, data is None
+    )
 
 
 def _affordable_samples(graph: FloatGraph, is_real: bool) -> int:

@@ -11,12 +11,13 @@ from crumbc.compiler.graph.execute import Tensors, run_in_batches
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.numerics.fixed_point import FixedPoint, with_integer_levels
 from crumbc.compiler.numerics.weights import CodedWeights
-from crumbc.compiler.ops import Conv, Op, Pool, Reshape, Weighted
+from crumbc.compiler.ops import Conv, Op, Reshape, Weighted
 from crumbc.compiler.parallel import one_blas_thread
 from crumbc.compiler.progress import track
 from crumbc.compiler.quantize.activations import Activations
 from crumbc.compiler.quantize.codebooks import by_named_quantizers, fitted, rounded_to_nearest
 from crumbc.compiler.quantize.fidelity import judged_tensors
+from crumbc.compiler.quantize.heads import head_mean, is_global_mean
 from crumbc.compiler.quantize.precision import Precision
 from crumbc.compiler.quantize.regression import (
     Objective,
@@ -26,12 +27,12 @@ from crumbc.compiler.quantize.regression import (
     with_mean_patches,
 )
 from crumbc.compiler.quantize.rounding import round_compensated, unshrunk
-from crumbc.compiler.quantize.samples import are_pictures, partial_means
+from crumbc.compiler.quantize.samples import are_pictures
 from crumbc.compiler.quantize.sharing import weight_groups
 from crumbc.compiler.spec import Rule
 
 _MOST_VALUES = 33_000_000  # in one tensor
-_HEAD_SAMPLES, _SAMPLES_AN_INPUT = 6000, 4
+_HEAD_SAMPLES = 8000
 _SHARED_SAMPLES = 128  # every use of shared weights gives patches, so few samples are enough
 
 
@@ -55,10 +56,6 @@ def quantize_layers(precision: Precision, rules: dict[str, Rule], seed: int) -> 
     return _Walk(precision, rules, np.random.default_rng(seed)).run()
 
 
-def _is_global_mean(graph: FloatGraph, node: Node[Op]) -> bool:
-    return isinstance(node.op, Pool) and not node.op.maximum and prod(graph.shapes[node.name][:-1]) == 1
-
-
 class _Walk:
     """Holds the live tensors of the float network (`clean`) and of the quantized one (`noisy`)."""
 
@@ -71,12 +68,13 @@ class _Walk:
         self.class_scores = {
             self.graph.origin(name, Reshape) for name, ranks in judged_tensors(self.graph).items() if ranks
         }
-        means = {node.name for node in self.graph.nodes if _is_global_mean(self.graph, node)}
+        means = {node.name for node in self.graph.nodes if is_global_mean(self.graph, node)}
         self.averaged = self.graph.upstream_of(means)
+        self.head_mean = head_mean(self.graph, len(calibration.usable))
         self.named = by_named_quantizers(calibration, rules)
         self.clean: Tensors = {}
         self.noisy: Tensors = {}
-        self.varied: Tensors = {}  # more samples for the layers after a global average
+        self.varied: Tensors = {}  # single pixels, as more samples for the layers after a global average
         self.count = 0  # of the samples in those
         sizes = [
             max(prod(self.graph.shapes[it]) for it in (node.name, *node.inputs)) for node in self.graph.nodes
@@ -125,19 +123,11 @@ class _Walk:
             coded, bias = self._solve(node.name, op, arithmetic, clean, noisy)
             self.ops |= {member.name: member.op.with_codes(coded, bias) for member in self.groups[node.name]}
         self.noisy[node.name] = run_in_batches(self.ops.get(node.name, node.op), noisy, encoding.rounded)
-        if self._leads_to_scarce_head(node):
-            self.varied[node.name] = partial_means(clean[0], _HEAD_SAMPLES)
+        if node.name == self.head_mean:
+            pixels = clean[0].reshape(-1, *self.graph.shapes[node.name])
+            self.varied[node.name] = pixels[self.rng.permutation(len(pixels))[:_HEAD_SAMPLES]]
         elif self.varied.keys() >= set(node.inputs):
             self.varied[node.name] = run_in_batches(node.op, [self.varied[name] for name in node.inputs])
-
-    def _leads_to_scarce_head(self, node: Node[Op]) -> bool:
-        """Whether it averages an image for the rest of the model, whose layers want more samples."""
-        if not _is_global_mean(graph := self.graph, node):
-            return False
-        rest = graph.nodes[graph.nodes.index(node) + 1 :]
-        is_only_path = {name for it in rest for name in it.inputs} <= {node.name, *(it.name for it in rest)}
-        widest = max((it.op.patch_shape[1] for it in rest if isinstance(it.op, Weighted)), default=0)
-        return is_only_path and self.count == len(self.calibration.samples) < _SAMPLES_AN_INPUT * widest
 
     def _solve(
         self, name: str, op: Weighted, arithmetic: FixedPoint, clean: list[Array], noisy: list[Array]

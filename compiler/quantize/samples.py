@@ -13,7 +13,6 @@ from crumbc.compiler.quantize.outliers import Usual
 
 _SHORTEST_AXIS = 16  # shorter axes are features, along which a shift makes nonsense
 _SPLICED_SHARE, _BLENDED_SHARE = 0.2, 0.8
-_PIXELS_IN_A_MEAN = 10
 _MOST_SHIFT, _MOST_STRANGENESS, _TRIED_SAMPLES = 1 / 8, 2, 32
 
 Axes = Mapping[str, list[int]]  # by input
@@ -116,16 +115,6 @@ def vary(samples: Samples, axes: Axes, rng: np.random.Generator, first: int = 0)
         return moved
 
     return samples.changed(move)
-
-
-def partial_means(images: Array, count: int) -> Array:
-    """About `count` means, each leaning on some pixels of one image. They vary more than the true ones."""
-    pixels = images.reshape(len(images), -1, images.shape[-1])
-    concentration = np.full(pixels.shape[1], _PIXELS_IN_A_MEAN / pixels.shape[1])
-    weights = np.random.default_rng(0).dirichlet(concentration, (len(images), -(-count // len(images))))
-    return np.asarray(
-        (weights.astype(np.float32) @ pixels).reshape(-1, *(1,) * (images.ndim - 2), images.shape[-1])
-    )
 
 
 def training_batches(

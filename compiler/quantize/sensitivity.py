@@ -27,7 +27,7 @@ _PATCH_SHARE, _MOST_PATCH_VALUES = 0.25, 1e8  # of what fitting takes, and in al
 
 @one_blas_thread()
 def measure_sensitivity(calibration: Calibration) -> dict[str, dict[int, float]]:
-    """For each layer and each width, the outputs' squared error: over their spread, or for classes over their lead.
+    """For each layer and width, the outputs' squared error over their spread or, for classes, their lead.
 
     A layer is rounded to some samples and judged on others: with few patches for its inputs, rounding hides
     its error where they do not look. That is done at 3 bits, and the layer's own error scales it to the rest.
@@ -37,9 +37,7 @@ def measure_sensitivity(calibration: Calibration) -> dict[str, dict[int, float]]
         return {}
     originals, values = min(len(samples), len(calibration.usable)), sum(map(prod, graph.shapes.values()))
     probed = max(int(min(originals * _PROBED_SHARE, max(_MOST_PROBED_VALUES / values, 16))), 1)
-    is_fitted = np.arange(len(samples)) % originals >= min(
-        probed, originals - 1
-    )  # copies follow their originals
+    is_fitted = calibration.originals >= min(probed, originals - 1)
     patches = _patches(graph, groups, samples.take(np.flatnonzero(is_fitted)).clean)
 
     def rounded(group: list[Node[Weighted]]) -> tuple[dict[str, Op], dict[int, float]]:

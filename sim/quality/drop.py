@@ -20,6 +20,7 @@ _STRAY = 0.25  # of the median lead: an answer with less is no sign that its cla
 _LEAST_COST = 0.02  # sets the least variance of a bound, for few errors may all be small by luck
 _ADDED_CLOSE_CALLS = 0.5  # for each sample
 _GOLDEN_RATIO = 1.618033988749895  # its multiples spread evenly over the unit interval
+_COARSEST_RESOLUTION = 0.005  # so that few samples can still promise the default limit
 _MOST_ABSENT = 2 / 3
 
 
@@ -109,7 +110,9 @@ class Ranking:
             mean = max(mean, np.average(own, weights=weights[held_out]))
             bounds.append(mean + Z_ONE_SIDED * np.sqrt(variance + _LEAST_COST * mean / len(held_out)))
         # The weights were not fitted to absent classes, whose errors are therefore larger.
-        return float(min(max(bounds) / (1 - self.absent_share) ** 2, 1))
+        bound = max(bounds) / (1 - self.absent_share) ** 2
+        # The held-out samples cannot vouch for less than one of them.
+        return float(np.clip(bound, min(1 / len(held_out), _COARSEST_RESOLUTION), 1))
 
     @cached_property
     def _boldness(self) -> float:

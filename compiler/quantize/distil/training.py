@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from crumbc.compiler.graph import FloatGraph
+from crumbc.compiler.graph import FloatGraph, evaluate
 from crumbc.compiler.graph.execute import Tensors
 from crumbc.compiler.ops import Op, Pool, Reshape, Weighted
 from crumbc.compiler.progress import track
-from crumbc.compiler.quantize.calibration import Calibration
 from crumbc.compiler.quantize.distil.arrays import TensorFlowArrays
+from crumbc.compiler.quantize.distil.blocks import Block
 from crumbc.compiler.quantize.distil.student import Student
 from crumbc.compiler.quantize.fidelity import judged_tensors
-from crumbc.compiler.quantize.layerwise import Solution
 from crumbc.compiler.quantize.samples import training_batches
 
 _TF = TensorFlowArrays()
@@ -22,23 +21,26 @@ _BATCH = 16
 _CODE_RATE, _CHANNEL_RATE = 0.012, 0.001  # the first is in steps between levels
 _RESTING_SHARE = 0.25  # of the steps, at the end, in which only scales and biases still move
 _TEMPERATURE, _FEATURE_WEIGHT, _LABEL_WEIGHT = 3, 40, 0.1
+_MANY_CLASSES, _FEATURE_WEIGHT_FOR_MANY = 100, 5
+_MEANS, _PIXELS_IN_A_MEAN = 12, 5
 
 
-def train(calibration: Calibration, solution: Solution, steps: int, seed: int) -> FloatGraph:
+def train(block: Block, steps: int, seed: int) -> FloatGraph:
     """Adam with straight-through gradients and a cosine decay."""
-    source, student = calibration.graph, Student(solution, calibration.graph)
+    source, student = block.source, Student(block.start, block.source)
     vector = tf.Variable(student.start)
     mean, power = (tf.Variable(tf.zeros_like(vector)) for _ in range(2))
     step_sizes = student.per_code(lambda levels: levels.step)
     # Wide codes move as far, in weight, as 3-bit ones.
     code_rates = _CODE_RATE * student.per_code(lambda it: max(it.step, (it.high - it.low) / 7))
     lowest, highest = student.per_code(lambda it: it.low), student.per_code(lambda it: it.high)
-    objective = _Objective(source)
+    objective = _Objective(source, block.supply.take(block.usable[:_BATCH]).clean, block.head_mean)
 
-    def update(clean: Tensors, seen: Tensors, labels: Any, done: Any) -> None:
-        teacher = _run(source, {node.name: node.op for node in source.nodes}, clean)
+    def update(clean: Tensors, seen: Tensors, labels: Any, mixes: Any, done: Any) -> None:
+        means = {block.head_mean: mixes} if block.head_mean else {}
+        teacher = _run(source, {node.name: node.op for node in source.nodes}, clean, means)
         with tf.GradientTape() as tape:
-            loss = objective.loss(teacher, _run(source, student.operators(vector), seen), labels)
+            loss = objective.loss(teacher, _run(source, student.operators(vector), seen, means), labels)
         gradient = tape.gradient(loss, vector)
         gradient = tf.where(tf.math.is_finite(gradient), gradient, 0)
         mean.assign_add(0.1 * (gradient - mean))
@@ -57,11 +59,15 @@ def train(calibration: Calibration, solution: Solution, steps: int, seed: int) -
         vector.assign(tf.concat([codes, channels], 0))
 
     step = tf.function(update, autograph=False)
-    batches = training_batches(
-        calibration.supply, calibration.usable, _BATCH, calibration.axes, np.random.default_rng(seed)
-    )
+    rng = np.random.default_rng(seed)
+    batches = training_batches(block.supply, block.usable, _BATCH, block.axes, rng)
+    pixels = prod(source.shapes[source.writers[block.head_mean].inputs[0]][:-1]) if block.head_mean else 1
     for done, batch in zip(track(range(1, steps + 1), "distilling"), batches, strict=False):
-        step(batch.clean, batch.seen, batch.labels, np.array(done, np.float32))
+        mixes = rng.dirichlet(np.full(pixels, _PIXELS_IN_A_MEAN / pixels), (_BATCH, _MEANS)).astype(
+            np.float32
+        )
+        mixes[:, 0] = 1 / pixels
+        step(batch.clean, batch.seen, batch.labels, mixes, np.array(done, np.float32))
     return student.graph(vector)
 
 
@@ -69,18 +75,30 @@ def _cosine(share: Any) -> Any:
     return (1 + tf.cos(np.pi * share)) / 2
 
 
-def _run(graph: FloatGraph, ops: dict[str, Op], inputs: Tensors) -> dict[str, Any]:
+def _run(graph: FloatGraph, ops: dict[str, Op], inputs: Tensors, means: dict[str, Any]) -> dict[str, Any]:
+    """`means` weighs an average's pixels in several ways. Each makes a sample for the layers after it."""
     tensors = dict(inputs)
     for node in graph.nodes:
-        tensors[node.name] = ops[node.name].run(_TF, *(tensors[name] for name in node.inputs))
+        given = [tensors[name] for name in node.inputs]
+        if node.name in means:
+            mixed = tf.matmul(means[node.name], tf.reshape(given[0], (_BATCH, -1, given[0].shape[-1])))
+            tensors[node.name] = _TF.reshape(mixed, graph.shapes[node.name])
+        else:
+            tensors[node.name] = ops[node.name].run(_TF, *given)
     return tensors
 
 
 class _Objective:
     """The outputs' divergence from the float model's, plus the error of the last feature maps and states."""
 
-    def __init__(self, graph: FloatGraph) -> None:
-        self.graph, self.logits = graph, judged_tensors(graph)
+    def __init__(self, graph: FloatGraph, inputs: Tensors, head_mean: str | None) -> None:
+        self.graph, self.logits, self.takes_labels = graph, judged_tensors(graph), head_mean is None
+        # Of many classes only the leading ones count, and the features must be free to suit their weights.
+        many = [
+            name for name, ranks in self.logits.items() if ranks and graph.shapes[name][-1] >= _MANY_CLASSES
+        ]
+        self.temperatures = {name: float(x.std()) / 2 for name, x in evaluate(graph, inputs, many).items()}
+        self.feature_weight = _FEATURE_WEIGHT_FOR_MANY if many else _FEATURE_WEIGHT
         self.features = [state.update for state in graph.states.values()]
         for tensor, softened in self.logits.items():
             if softened and (head := graph.writers.get(tensor)) and isinstance(head.op, Weighted):
@@ -92,15 +110,16 @@ class _Objective:
             if not softened:
                 total += _relative_error(teacher[name], student[name])
                 continue
-            aim = tf.nn.softmax(teacher[name] / _TEMPERATURE)
-            guess = tf.nn.log_softmax(student[name] / _TEMPERATURE)
+            temperature = self.temperatures.get(name) or _TEMPERATURE
+            aim = tf.nn.softmax(teacher[name] / temperature)
+            guess = tf.nn.log_softmax(student[name] / temperature)
             total -= _TEMPERATURE**2 * tf.reduce_mean(tf.reduce_sum(aim * guess, -1))
             classes = self.graph.shapes[name][-1]
-            if index == 0 and prod(self.graph.shapes[name]) == classes:
+            if index == 0 and self.takes_labels and prod(self.graph.shapes[name]) == classes:
                 guess = tf.nn.log_softmax(_TF.reshape(student[name], (classes,)))
                 total -= _LABEL_WEIGHT * tf.reduce_mean(tf.reduce_sum(tf.one_hot(labels, classes) * guess, 1))
         errors = [_relative_error(teacher[name], student[name]) for name in self.features]
-        return total + _FEATURE_WEIGHT * sum(errors) / max(len(errors), 1)
+        return total + self.feature_weight * sum(errors) / max(len(errors), 1)
 
 
 def _relative_error(aim: Any, guess: Any) -> Any:

@@ -4,18 +4,20 @@ import numpy as np
 import pytest
 
 from crumbc.compiler.data import load_data
-from crumbc.compiler.graph import evaluate
+from crumbc.compiler.graph import evaluate, predict
 from crumbc.compiler.numerics.arrays import FUNCTIONS, NUMPY
 from crumbc.compiler.numerics.window import Window
-from crumbc.compiler.ops import Conv, Multiply, Normalize, Pool, PRelu, Rearrange, Recurrence, Resize
-from crumbc.compiler.pipeline import prepare
-from crumbc.compiler.quantize import Allocator, calibrate, choose_precision, distil
+from crumbc.compiler.ops import Conv, Multiply, Normalize, Pool, PRelu, Rearrange, Recurrence, Resize, Softmax
+from crumbc.compiler.pipeline import prepare, quantize_graph
+from crumbc.compiler.quantize import Allocator, calibrate, choose_precision
+from crumbc.compiler.quantize.distil import blocks
+from crumbc.compiler.quantize.distil.blocks import Block
 from crumbc.compiler.quantize.integer import to_integer
 from crumbc.compiler.quantize.layerwise import quantize_layers
 from crumbc.compiler.quantize.samples import Samples
 from crumbc.compiler.spec import load_spec
 from tests.support.example import CALIB, MODEL, TEST
-from tests.support.float_graphs import Net, small_classifier
+from tests.support.float_graphs import RELU, Net, small_classifier
 from tests.support.model_files import sqnr
 
 tf = pytest.importorskip("tensorflow")
@@ -79,8 +81,10 @@ def test_training_brings_the_features_closer_on_new_inputs_and_keeps_the_codeboo
     calib, test = (load_data(path, graph, 1 / 255) for path in (CALIB, TEST))
     # A start from a few samples leaves room for a short run to gain.
     calibration, solution = solved(graph, calib.take(slice(2)), quantizer)
-    calibration = replace(calibration, supply=Samples(calib.inputs), usable=np.arange(len(calib)))
-    trained = train(calibration, solution, steps=200, seed=0)
+    block = Block(
+        calibration.graph, solution, Samples(calib.inputs), np.arange(len(calib)), calibration.axes, None
+    )
+    trained = train(block, steps=200, seed=0)
     graphs = calibration.graph, solution.graph, trained
     aim, before, after = (evaluate(it, test.inputs, ["hidden"])["hidden"] for it in graphs)
     assert sqnr(aim, after) > sqnr(aim, before) + 1
@@ -91,10 +95,37 @@ def test_training_brings_the_features_closer_on_new_inputs_and_keeps_the_codeboo
 @pytest.mark.parametrize("is_better", [True, False])
 def test_a_result_is_kept_only_if_it_is_better_on_held_out_samples(monkeypatch, is_better):
     net = small_classifier()
-    calibration, solution = solved(net.graph(), net.data(300))
-    head = net.graph().writers["head"].op
-    result = net.graph().with_ops({"head": head if is_better else replace(head, weights=-head.weights)})
+    graph, data = net.graph(), net.data(300)
+    head = graph.writers["head"].op
+    result = graph.with_ops({"head": head if is_better else replace(head, weights=-head.weights)})
     monkeypatch.setattr("crumbc.compiler.quantize.distil.training.train", lambda *_: result)
-    kept, note = distil.improve(calibration, solution, 0)
-    assert kept is (result if is_better else solution.graph)
-    assert ("dropped" in note) != is_better
+    normal, most = (
+        quantize_graph(graph, load_spec({"bits": 2, "effort": it}), data) for it in ("normal", "max")
+    )
+    assert ("dropped" in most.notes[0]) != is_better
+    wanted = result if is_better else normal.coded
+    np.testing.assert_array_equal(*(predict(it, data.inputs)["y"] for it in (most.coded, wanted)))
+
+
+def test_a_large_model_trains_only_its_last_block(monkeypatch):
+    net = Net((1, 16, 16, 3))
+    net.conv(8, 3, clamp=RELU, name="early")
+    net.conv(96, 3, clamp=RELU, name="late")
+    net.add(Pool.over(net.shape), name="mean")
+    net.conv(120, name="head")
+    net.add(Softmax())
+    calibration, solution = solved(net.graph(), net.data(100))
+    monkeypatch.setattr(blocks, "_ENOUGH_STEPS", 10**6)
+    monkeypatch.setattr(blocks, "_MOST_STORED", 128)
+    block = blocks.block_to_train(calibration, solution, np.random.default_rng(0))
+    assert (list(block.source.inputs), block.head_mean) == (["early"], "mean")
+    trained = train(block, steps=5, seed=0)
+    assert [node.name for node in trained.nodes] == [node.name for node in net.nodes[1:]]
+    assert not np.array_equal(*(it.writers["head"].op.bias for it in (trained, solution.graph)))
+
+
+def test_an_autoencoder_is_left_as_normal_effort_makes_it():
+    net, eye = Net((1, 16)), np.eye(16, dtype=np.float32)
+    net.add(Conv.from_matrix(eye + net.normal(16, 16) / 20, np.zeros(16, np.float32)))
+    [note] = quantize_graph(net.graph(), load_spec({"bits": 2, "effort": "max"}), net.data(200)).notes
+    assert "anomalies" in note
