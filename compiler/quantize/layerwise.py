@@ -177,7 +177,7 @@ class _Walk:
             # Made-up inputs saturate layers as real ones would not, and weights must not bend to undo that.
             clean = noisy if self.calibration.is_synthetic else clean
             patches = sample_patches(op, clean, noisy, self.rng)
-            if isinstance(op, Conv) and name in self.averaged:
+            if isinstance(op, Conv) and op.groups == 1 and name in self.averaged:
                 patches = with_mean_patches(op, clean, noisy, *patches)
             return regress(op, *patches)
         inputs = self.calibration.samples.take(slice(_SHARED_SAMPLES)).clean

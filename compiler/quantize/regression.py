@@ -88,8 +88,7 @@ def with_mean_patches(
         return patches, outputs
     wanted = _outputs(op, op.mean_patches(clean[0]))
     if len(clean) > 1:
-        lost = (clean[1] - noisy[1]).reshape(count, pixels, op.groups, -1).mean(1)
-        wanted += lost.transpose(1, 0, 2)
+        wanted += (clean[1] - noisy[1]).reshape(count, pixels, -1).mean(1)
     gain = np.float32(np.sqrt(_MEAN_WEIGHT * patches.shape[1] / count))
 
     def joined(each: Array, means: Array) -> Array:
