@@ -6,7 +6,7 @@
     python -m benchmarks.accuracy imagenet   two MobileNets and ResNet-18
 
 Runs are kept in build/accuracy/, so a command carries on where it was stopped; delete that after a change.
-Further words, such as `kws 2.5 seed0`, make only those runs. A table is written once it has them all.
+Further words, such as `kws 2.5 seed0`, make only those runs. A table lists the builds that have all seeds.
 """
 
 import json
@@ -53,8 +53,7 @@ def means(builds, only):
         if not path.exists() and set(only) <= {name, str(bits), effort, f"seed{seed}"}:
             path.write_text(json.dumps(_measured(name, bits=bits, effort=effort, seed=seed)))
             print(path.stem, path.read_text(), flush=True)
-    if not all(path.exists() for path in paths.values()):
-        raise SystemExit
+    builds = [it for it in builds if all(paths[seed, *it].exists() for seed in SEEDS)]
     runs = {it: [json.loads(paths[seed, *it].read_text()) for seed in SEEDS] for it in builds}
     return {
         it: {key: mean(run[key] for run in own) for key in own[0].keys() - {"notes"}}
@@ -65,7 +64,7 @@ def means(builds, only):
 def by_width(effort, widths, only):
     found = means(list(product(MLPERF, widths, [effort])), only)
     rows = []
-    for name in MLPERF:
+    for name in (it for it in MLPERF if all((it, bits, effort) in found for bits in widths)):
         runs = [found[name, bits, effort] for bits in widths]
         rows.append([name, f"{runs[0]['float']:.1f}", *(f"{it['ours']:.1f}" for it in runs)])
     publish("accuracy.md", effort, ["model", "float", *(f"{bits} bits" for bits in widths)], rows)

@@ -37,7 +37,7 @@ class Yardstick:
     """Their squares add up to one over the spread squared, in each sample."""
     is_ranking: bool
     lead: float = 1
-    """The top class's median lead over the second, in spreads. Errors of that size change answers."""
+    """About the top class's usual lead over the second, in spreads. Errors of that size change answers."""
 
     @staticmethod
     def for_ranking(logits: Array) -> "Yardstick":
@@ -47,7 +47,8 @@ class Yardstick:
         odds = np.exp(below / spread)
         odds /= odds.sum(-1, keepdims=True) * (logits[0].size / logits.shape[-1])
         lead = -np.median(np.sort(below)[..., -2:][..., 0]) / spread
-        return Yardstick(logits, np.sqrt(odds) / spread * _RANKING, True, float(np.clip(lead, 0.1, 3)))
+        lead = np.clip(lead, 0.1, 3) / max(np.log10(logits.shape[-1]), 1)  # more classes, more close calls
+        return Yardstick(logits, np.sqrt(odds) / spread * _RANKING, True, float(lead))
 
     @staticmethod
     def for_values(values: Array, channels: Array, least_spread: Array | float = 0) -> "Yardstick":
