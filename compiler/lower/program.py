@@ -83,13 +83,13 @@ class Routine:
 Value: TypeAlias = "int | At | Table | Symbol | Record | Routine | dict[str, Value] | list[Value]"
 
 
-def walk(value: Value) -> Iterator[Value]:
+def contents(value: Value) -> Iterator[Value]:
     """A value and everything inside it, innermost first."""
     inner = value.fields if isinstance(value, Record) else value
     if isinstance(value, Routine):
         inner = [part for call in value.calls for part in (Symbol(call.function), call.record)]
     for part in inner.values() if isinstance(inner, dict) else inner if isinstance(inner, list) else ():
-        yield from walk(part)
+        yield from contents(part)
     yield value
 
 
@@ -122,11 +122,11 @@ class Call:
     @property
     def inner_calls(self) -> "list[Call]":
         """Those that its routines make."""
-        return [call for value in walk(self.record) if isinstance(value, Routine) for call in value.calls]
+        return [call for value in contents(self.record) if isinstance(value, Routine) for call in value.calls]
 
     @cached_property
     def buffers(self) -> list[Buffer]:
-        return list(dict.fromkeys(value.buffer for value in walk(self.record) if isinstance(value, At)))
+        return list(dict.fromkeys(value.buffer for value in contents(self.record) if isinstance(value, At)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,6 +145,6 @@ class Program:
         """Each distinct table, with the first layer that uses it."""
         found: dict[tuple[str, bytes], tuple[str, Table]] = {}
         for call in (it for outer in (*self.calls, *self.reset) for it in (*outer.inner_calls, outer)):
-            for table in (value for value in walk(call.record) if isinstance(value, Table)):
+            for table in (value for value in contents(call.record) if isinstance(value, Table)):
                 found.setdefault((str(table.values.dtype), table.values.tobytes()), (call.layer, table))
         return list(found.values())

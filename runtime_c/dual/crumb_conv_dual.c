@@ -3,7 +3,7 @@
 #define SHORTEST_CHUNK 6        /* quads; it is faster to run the lanes apart than in shorter chunks */
 #define QUADS_APART 16          /* how far they are then run apart */
 #define MOST_CHUNKS 16          /* in a list; the smallest block's sums have room for twice that */
-#define CARRY_LIMIT (32767 / 7) /* the load whose 3-bit lanes still total 16 bits */
+#define CARRY_LIMIT (32767 / 7) /* the norm whose 3-bit lanes still total 16 bits */
 
 /* Stored sums, of one lane or of whole accumulators: (sums[accumulator][pixel] >> down) & mask. */
 typedef struct {
@@ -32,13 +32,13 @@ CRUMB_INLINE const crumb_word *weights_after(const crumb_conv_dual_layer *layer,
 
 CRUMB_INLINE int fits(const crumb_quad *end, const uint32_t most[CRUMB_TILE_PIXELS])
 {
-    uint32_t a = end[-1].load[0], b = end[-1].load[1], c = end[-1].load[2];
+    uint32_t a = end[-1].norm[0], b = end[-1].norm[1], c = end[-1].norm[2];
 
     CRUMB_LOADED(a, b, c);
     return CRUMB_SHORTCUTS && a <= most[0] && b <= most[1] && c <= most[2];
 }
 
-/* The end of the longest chunk from `from` whose loads are within the limit. `start` is the tile's first
+/* The end of the longest chunk from `from` whose norms are within the limit. `start` is the tile's first
  * quad. */
 static CRUMB_NOINLINE const crumb_quad *end_of_chunk(const crumb_conv_dual_layer *layer,
                                                      const crumb_quad *start, const crumb_quad *from,
@@ -48,7 +48,7 @@ static CRUMB_NOINLINE const crumb_quad *end_of_chunk(const crumb_conv_dual_layer
     uint32_t finest = layer->step * (uint32_t)sizeof *from, stride = 16 * sizeof *from;
 
     if (from != start)
-        most[0] += from[-1].load[0], most[1] += from[-1].load[1], most[2] += from[-1].load[2];
+        most[0] += from[-1].norm[0], most[1] += from[-1].norm[1], most[2] += from[-1].norm[2];
     if (fits(end, most))
         return end;
     /* Long strides while they fit, and then each shorter one once. */
@@ -120,7 +120,7 @@ static CRUMB_COLD void total_lanes(crumb_conv_run *run, uint32_t count)
     job->skip = skip;
 }
 
-/* ---- The output stage, for what the kernels cannot finish ---- */
+/* ---- The output stage, for what the kernels cannot requantize ---- */
 
 /* Writes one pixel's every `step`-th channel from `c` up to `end`. */
 static CRUMB_NOINLINE void write_channels(const crumb_conv_run *run, const stored_sums *stored, uint32_t p,
@@ -190,17 +190,17 @@ static CRUMB_COLD void run_through_sums(crumb_conv_run *run, stored_sums *stored
 
 /* ---- Tiles ---- */
 
-/* Takes the centre from one pixel's inputs, and counts their loads afresh. Returns their sum. */
+/* Takes the centre from one pixel's inputs, and counts their norms afresh. Returns their sum. */
 CRUMB_INLINE uint32_t centre_pixel(const crumb_conv_dual_layer *layer, crumb_quad *quad,
                                    const crumb_quad *last, unsigned p)
 {
-    uint32_t centre = crumb_twice(layer->centre), load = 0, sum = 0, second;
+    uint32_t centre = crumb_twice(layer->centre), norm = 0, sum = 0, second;
 
     CRUMB_ROLLED
     do {
         uint32_t first = quad->pair[0][p];
         second = quad->pair[1][p];
-        quad->load[p] = load = crumb_add_distances(crumb_add_distances(load, first, centre), second, centre);
+        quad->norm[p] = norm = crumb_add_distances(crumb_add_distances(norm, first, centre), second, centre);
         quad->pair[0][p] = first = crumb_subtract_halves(first, centre);
         quad->pair[1][p] = second = crumb_subtract_halves(second, centre);
         sum = crumb_add_products(crumb_add_products(sum, first, crumb_twice(1)), second, crumb_twice(1));
@@ -208,44 +208,44 @@ CRUMB_INLINE uint32_t centre_pixel(const crumb_conv_dual_layer *layer, crumb_qua
     return sum - layer->repeats * (uint32_t)((int32_t)second >> 16);
 }
 
-CRUMB_INLINE void finish(crumb_conv_run *run, uint32_t first)
+CRUMB_INLINE void run_kernel(crumb_conv_run *run, uint32_t first)
 {
     run->job.out = run->out + first * run->pitch;
     run->job.out_end = run->job.out + run->channel_bytes;
     run->layer->kernel(&run->job);
 }
 
-/* Computes the current tile, of `pixels` pixels, whatever its loads. */
+/* Computes the current tile, of `pixels` pixels, whatever its norms. */
 CRUMB_INLINE void run_tile(crumb_conv_run *run, uint32_t first, uint32_t pixels, int counts)
 {
     const crumb_conv_dual_layer *layer = run->layer;
     crumb_tile_job *job = &run->job;
     crumb_quad *last = (crumb_quad *)job->end - 1, *filled = last - layer->unfilled;
-    uint32_t load = 0;
+    uint32_t norm = 0;
     stored_sums stored;
 
     CRUMB_ROLLED
     for (unsigned p = 0; p < CRUMB_TILE_PIXELS; p++) {
-        uint32_t sum = filled->load[p], side = sum;
+        uint32_t sum = filled->norm[p], side = sum;
         if (counts) {
             sum = centre_pixel(layer, (crumb_quad *)job->inputs, filled, p);
             /* A lane rises with inputs above the centre and falls with the rest: this is the greater. */
-            side = (filled->load[p] + ((int32_t)sum < 0 ? 0 - sum : sum) + 1) / 2;
+            side = (filled->norm[p] + ((int32_t)sum < 0 ? 0 - sum : sum) + 1) / 2;
         }
-        last->load[p] = filled->load[p];
+        last->norm[p] = filled->norm[p];
         stored.inputs[p] = sum;
-        load = p < pixels && side > load ? side : load;
+        norm = p < pixels && side > norm ? side : norm;
     }
     job->second = pixels > 1 ? run->pitch : 0;
     job->third = pixels > 2 ? 2 * run->pitch : 0;
 
-    int one_chunk = layer->limit == CRUMB_NO_LIMIT || (CRUMB_SHORTCUTS && load <= layer->limit);
-    int may_carry = layer->bits == 3 && layer->packed && !layer->centre && load <= CARRY_LIMIT;
-    if (layer->finish && (one_chunk || (may_carry && list_chunks(run)))) {
+    int one_chunk = layer->limit == CRUMB_NO_LIMIT || (CRUMB_SHORTCUTS && norm <= layer->limit);
+    int may_carry = layer->bits == 3 && layer->packed && !layer->centre && norm <= CARRY_LIMIT;
+    if (layer->epilogue && (one_chunk || (may_carry && list_chunks(run)))) {
         uint32_t mask = layer->packed ? 0xffff : ~0u;
         for (unsigned p = 0; p < CRUMB_TILE_PIXELS; p++)
-            last->load[p] = stored.inputs[p] & mask;
-        finish(run, first);
+            last->norm[p] = stored.inputs[p] & mask;
+        run_kernel(run, first);
         job->chunks = 0;
     } else {
         stored.first = first;
@@ -254,11 +254,11 @@ CRUMB_INLINE void run_tile(crumb_conv_run *run, uint32_t first, uint32_t pixels,
     }
 }
 
-static CRUMB_NOINLINE void run_each_tile(crumb_conv_run *run, uint32_t first, uint32_t pixels, uint32_t load)
+static CRUMB_NOINLINE void run_each_tile(crumb_conv_run *run, uint32_t first, uint32_t pixels, uint32_t norm)
 {
     crumb_tile_job *job = &run->job;
     const crumb_quad *inputs = job->inputs, *end = job->end;
-    int over_limit = !CRUMB_SHORTCUTS || load > run->layer->limit;
+    int over_limit = !CRUMB_SHORTCUTS || norm > run->layer->limit;
     int counts = run->layer->counting >= (over_limit ? CRUMB_COUNT_OVER_LIMIT : CRUMB_COUNT_ALWAYS);
 
     job->tiles = 1;
@@ -274,15 +274,15 @@ static CRUMB_NOINLINE void run_each_tile(crumb_conv_run *run, uint32_t first, ui
     job->third = 2 * run->pitch;
 }
 
-CRUMB_SHARED void crumb_run_tiles(crumb_conv_run *run, uint32_t first, uint32_t pixels, uint32_t load)
+CRUMB_SHARED void crumb_run_tiles(crumb_conv_run *run, uint32_t first, uint32_t pixels, uint32_t norm)
 {
     uint32_t tiles = pixels * 0xaaabu >> 17; /* a third */
 
-    if (load >= run->quick || tiles * CRUMB_TILE_PIXELS != pixels) {
-        run_each_tile(run, first, pixels, load);
+    if (norm >= run->quick || tiles * CRUMB_TILE_PIXELS != pixels) {
+        run_each_tile(run, first, pixels, norm);
     } else {
         run->job.tiles = tiles;
-        finish(run, first);
+        run_kernel(run, first);
     }
 }
 
@@ -321,7 +321,7 @@ static CRUMB_COLD uint32_t begin_pass(crumb_conv_run *run, uint8_t *arena, uint3
     run->channels = least(layer->width - first, most);
     run->channel_bytes = run->channels * layer->out_bits / 8;
     run->quick = layer->limit == CRUMB_NO_LIMIT ? ~0u : CRUMB_SHORTCUTS * (layer->limit + 1u);
-    if (!layer->finish || layer->counting == CRUMB_COUNT_ALWAYS || layer->unfilled)
+    if (!layer->epilogue || layer->counting == CRUMB_COUNT_ALWAYS || layer->unfilled)
         run->quick = 0;
     run->sums = (crumb_word *)(arena + layer->scratch) + 2 * layer->short_channels;
     run->quads = (crumb_quad *)(run->sums + layer->block * (6 + 3 * lanes) / 2);
@@ -338,7 +338,7 @@ static CRUMB_COLD uint32_t begin_pass(crumb_conv_run *run, uint8_t *arena, uint3
     job->residual_distance = (int32_t)(layer->residual + channel * layer->residual_bits / 8 - out);
     job->residual_scale = layer->residual_scale;
     job->chunks = 0;
-    job->finish = layer->finish;
+    job->epilogue = layer->epilogue;
     return stored >> lanes;
 }
 
@@ -350,7 +350,7 @@ CRUMB_SHARED void crumb_conv_dual(const crumb_conv_dual_layer *layer, uint8_t *a
     CRUMB_ROLLED
     for (uint32_t group = 0; group * layer->depth < layer->shape.in_c; group++) {
         run.job.weights = weights_after(layer, layer->weights, begin_pass(&run, arena, group, 0));
-        layer->walk(&run);
+        layer->im2col(&run);
     }
 }
 
@@ -386,7 +386,7 @@ CRUMB_SHARED void crumb_conv_unpacking(const crumb_conv_dual_layer *layer, uint8
             run.job.weights = run.spare;
             unpack(&run, stored, (crumb_short *)run.spare);
             run.spare += 2u * layer->block * layer->quads;
-            layer->walk(&run);
+            layer->im2col(&run);
         }
     }
 }

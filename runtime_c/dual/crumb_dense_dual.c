@@ -11,7 +11,7 @@ struct crumb_dense_run {
     uint32_t starts; /* what the low lanes' sums hold beside their products */
 };
 
-/* Lists at most `most` quads, from number `first` on, as long as their load is within the limit. Returns the
+/* Lists at most `most` quads, from number `first` on, as long as their norm is within the limit. Returns the
  * number of the first that it did not take. The job's start covers all that inputs below the centre can take
  * from a lane. */
 static CRUMB_NOINLINE uint32_t list_chunk(crumb_dense_run *run, uint32_t first, uint32_t most, uint32_t limit,
@@ -20,7 +20,7 @@ static CRUMB_NOINLINE uint32_t list_chunk(crumb_dense_run *run, uint32_t first, 
     const crumb_dense_dual_layer *layer = run->layer;
     const crumb_word *in = (const crumb_word *)(run->arena + layer->in);
     crumb_row_quad *list = (crumb_row_quad *)run->job.inputs, *quad = list;
-    uint32_t centre = layer->centre * 0x01010101u, halves = crumb_even_bytes(centre), load = 0, sum = 0;
+    uint32_t centre = layer->centre * 0x01010101u, halves = crumb_even_bytes(centre), norm = 0, sum = 0;
     uint32_t quad_bytes = 2 * crumb_operand_bytes(layer->bits), last = (layer->inputs - 1u) / 4;
     uint32_t place = first * quad_bytes, last_place = last * quad_bytes;
 
@@ -32,10 +32,10 @@ static CRUMB_NOINLINE uint32_t list_chunk(crumb_dense_run *run, uint32_t first, 
             word ^= (word ^ centre) & ~(~0u >> (0u - run->layer->inputs) % 4 * 8);
         else if (CRUMB_SHORTCUTS && word == centre)
             continue;
-        uint32_t more = crumb_add_distances(load, word, centre);
+        uint32_t more = crumb_add_distances(norm, word, centre);
         if (CRUMB_RARELY(more > limit || quad == list + most))
             break;
-        load = more;
+        norm = more;
         sum = crumb_add_distances(sum, word, 0);
         quad->weights = place;
         quad->pair[0] = crumb_subtract_halves(crumb_even_bytes(word), halves);
@@ -45,7 +45,7 @@ static CRUMB_NOINLINE uint32_t list_chunk(crumb_dense_run *run, uint32_t first, 
     quad->weights = CRUMB_ROW_END;
     run->job.count = (uint32_t)(quad - list);
     *inputs = sum - 4 * run->job.count * layer->centre;
-    run->job.start = (load - *inputs) / 2 * ((1u << layer->bits) - 1);
+    run->job.start = (norm - *inputs) / 2 * ((1u << layer->bits) - 1);
     return place / quad_bytes;
 }
 
@@ -102,7 +102,7 @@ CRUMB_INLINE void write_two_bytes(uint8_t *out, const crumb_word *sums, const cr
     out[1] = (uint8_t)crumb_saturate_8((int32_t)second >> shift);
 }
 
-CRUMB_SHARED void crumb_dense_write_bytes(const crumb_dense_run *run, uint32_t c, uint32_t count)
+CRUMB_SHARED void crumb_dense_epilogue_bytes(const crumb_dense_run *run, uint32_t c, uint32_t count)
 {
     const crumb_dense_dual_layer *layer = run->layer;
     const crumb_word *sums = run->job.sums, *record = layer->records + c / 2 * 3;
@@ -117,7 +117,7 @@ CRUMB_SHARED void crumb_dense_write_bytes(const crumb_dense_run *run, uint32_t c
     } while (out != end);
 }
 
-CRUMB_SHARED void crumb_dense_write_halves(const crumb_dense_run *run, uint32_t c, uint32_t count)
+CRUMB_SHARED void crumb_dense_epilogue_halves(const crumb_dense_run *run, uint32_t c, uint32_t count)
 {
     const crumb_word *sums = run->job.sums, *record = run->layer->records + c / 2 * 4;
     uint32_t factors = factors_of(run), shift = run->layer->shift, starts = run->starts;
@@ -193,8 +193,8 @@ CRUMB_SHARED void crumb_dense_dual(const crumb_dense_dual_layer *layer, uint8_t 
         run.job.weights = run.job.weights_end;
         run.job.weights_end += (count + group - 1) / group * run.job.group_bytes / 4;
         accumulate(&run);
-        if (CRUMB_SHORTCUTS && layer->write && run.inputs + 32768 <= 65535)
-            layer->write(&run, c, count);
+        if (CRUMB_SHORTCUTS && layer->epilogue && run.inputs + 32768 <= 65535)
+            layer->epilogue(&run, c, count);
         else
             write_channels(&run, c, count);
     }

@@ -7,7 +7,7 @@
  * the lowest bits, and the next channel's, less 2^(bits - 1), in the highest. An accumulator then ends as
  * low + (high << (16 - bits)). These are its two lanes.
  *
- * The low lane is exact as long as the load, which is the sum of the inputs' magnitudes, stays within a
+ * The low lane is exact as long as the norm, which is the sum of the inputs' magnitudes, stays within a
  * limit. So a long dot product is cut into chunks as its inputs demand. Where they are so large that the
  * chunks would be short, the two lanes are run apart, by masking each in turn. That bounds the time.
  *
@@ -31,7 +31,7 @@ CRUMB_INLINE uint32_t crumb_operand_mask(uint32_t bits)
     return bits == 2 ? 0xc003c003u : bits == 3 ? 0xe007e007u : 0x000f000fu;
 }
 
-/* The greatest load that fits a low lane. */
+/* The greatest norm that fits a low lane. */
 CRUMB_INLINE uint32_t crumb_lane_limit(uint32_t bits) { return bits == 2 ? 16383 / 3 : 8191 / 7; }
 
 /* The bytes that four operands take. */

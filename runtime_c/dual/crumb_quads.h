@@ -5,8 +5,8 @@
 
 #include "crumb_tile.h"
 
-/* Fills `tiles` tiles from consecutive pixels of `depth` channels, a multiple of four. It sets only the loads
- * of each one's last quad, and returns the greatest load. */
+/* Fills `tiles` tiles from consecutive pixels of `depth` channels, a multiple of four. It sets only the norms
+ * of each one's last quad, and returns the greatest norm. */
 uint32_t crumb_quads_from_pixels(crumb_quad *quads, const uint8_t *in, uint32_t depth, uint32_t tiles);
 
 /* Runs of inputs of one length. The list has each one's distance from a base, for each pixel. */
@@ -15,7 +15,7 @@ typedef struct {
     uint32_t quads; /* in each */
 } crumb_runs;
 
-/* Fills one tile from those runs. The second fills every other quad, and sets only the last loads. */
+/* Fills one tile from those runs. The second fills every other quad, and sets only the last norms. */
 void crumb_quads_from_runs(crumb_quad *quads, const uint8_t *base, const crumb_runs *runs);
 void crumb_alternate_quads_from_runs(crumb_quad *quads, const uint8_t *base, const crumb_runs *runs);
 
@@ -34,7 +34,7 @@ typedef struct {
     const uint8_t *corners[CRUMB_TILE_PIXELS];
 } crumb_taps_job;
 
-/* Fills tiles a byte at a time. It sets only the loads of each one's last quad, to the sums of up to 512
+/* Fills tiles a byte at a time. It sets only the norms of each one's last quad, to the sums of up to 512
  * inputs. */
 void crumb_quads_from_taps(const crumb_taps_job *job);
 

@@ -4,7 +4,7 @@
 
     .equ QUAD_BYTES, 36
 
-quad .req r0 /* r10 to r12 are the pixels' loads */
+quad .req r0 /* r10 to r12 are the pixels' norms */
 w0   .req r4
 w1   .req r5
 w2   .req r6
@@ -13,20 +13,20 @@ end  .req r9
 
 /* ---- A word at a time ---- */
 
-.macro WIDEN_WORD word, load
-    usada8 \load, \word, zero, \load
+.macro WIDEN_WORD word, norm
+    usada8 \norm, \word, zero, \norm
     uxtb16 r7, \word
     uxtb16 \word, \word, ror #8
 .endm
 
-.macro STORE_LOADS quads_back
+.macro STORE_NORMS quads_back
     str r10, [quad, #-12 - QUAD_BYTES * \quads_back]
     str r11, [quad, #-8 - QUAD_BYTES * \quads_back]
     str r12, [quad, #-4 - QUAD_BYTES * \quads_back]
 .endm
 
 /* Widens w0 to w2, and moves `step` quads on. `quad` points at the pairs. */
-.macro WIDEN step, loads=0
+.macro WIDEN step, norms=0
     WIDEN_WORD w2, r12
     str r7, [quad, #8]
     str w2, [quad, #20]
@@ -35,18 +35,18 @@ end  .req r9
     str w1, [quad, #16]
     WIDEN_WORD w0, r10
     str w0, [quad, #12]
-    .if \loads
-    STORE_LOADS 0
+    .if \norms
+    STORE_NORMS 0
     .endif
     str r7, [quad], #QUAD_BYTES * \step
 .endm
 
-.macro CLEAR_LOADS
+.macro CLEAR_NORMS
     mov r10, #0
     umull r11, r12, r10, r10
 .endm
 
-/* r1 = in, r2 = depth, r3 = the end of the last tile, lr = the greatest load */
+/* r1 = in, r2 = depth, r3 = the end of the last tile, lr = the greatest norm */
 .macro WIDEN_PIXELS
     ldr w2, [r1, r2, lsl #1]
     ldr w1, [r1, r2]
@@ -63,18 +63,18 @@ FUNCTION crumb_quads_from_pixels
     mov lr, #0
 1:  add end, r2, r2, lsl #3
     add end, quad
-    CLEAR_LOADS
+    CLEAR_NORMS
     lsls r7, r2, #30
     bcs 3f /* an odd number of quads */
 2:  WIDEN_PIXELS
 3:  WIDEN_PIXELS
     cmp quad, end
     bne 2b
-    STORE_LOADS 1
-    .irp load, r10, r11, r12
-    cmp lr, \load
+    STORE_NORMS 1
+    .irp norm, r10, r11, r12
+    cmp lr, \norm
     it lo
-    movlo lr, \load
+    movlo lr, \norm
     .endr
     add r1, r1, r2, lsl #1
     cmp quad, r3
@@ -100,7 +100,7 @@ FUNCTION \name
     push {r1-r3}
     adds quad, #12
     mov zero, #0
-    CLEAR_LOADS
+    CLEAR_NORMS
 1:  ldr r4, [sp]
     ldr r5, [sp, #8]
     ldr r2, [lr, #4]
@@ -121,7 +121,7 @@ FUNCTION \name
     cmp lr, r4
     bne 1b
     .if \step == 2
-    STORE_LOADS 2
+    STORE_NORMS 2
     .endif
     add sp, #12
     pop {r4-r11, pc}
@@ -193,7 +193,7 @@ FUNCTION crumb_quads_from_taps
     push {r1-r6}
 1:  add r3, quad
     str r3, [sp, #TILE_END]
-    CLEAR_LOADS
+    CLEAR_NORMS
 2:  GATHER_PAIR 0
     GATHER_PAIR 1
     ldr r5, [sp, #TILE_END]

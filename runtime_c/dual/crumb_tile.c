@@ -1,17 +1,17 @@
 /* The portable twins of crumb_tile_arm.S. */
 #include "crumb_tile.h"
-#include "crumb_finish.h"
+#include "crumb_epilogue.h"
 
 #ifndef CRUMB_ARM_DSP
 
 typedef uint32_t per_pixel[CRUMB_TILE_PIXELS];
 
 /* The pair of pixel p that meets the operands of number `pair`, counted from a step's first quad. */
-CRUMB_INLINE uint32_t pair_of(const crumb_quad *quad, uint32_t pair, uint32_t p, int strip)
+CRUMB_INLINE uint32_t pair_of(const crumb_quad *quad, uint32_t pair, uint32_t p, int columns)
 {
     uint32_t column = p + pair % 3 + 1;
 
-    if (strip)
+    if (columns)
         return quad[column < 3].pair[pair / 3][column % 3];
     return quad[pair / 2].pair[pair % 2][p];
 }
@@ -19,9 +19,9 @@ CRUMB_INLINE uint32_t pair_of(const crumb_quad *quad, uint32_t pair, uint32_t p,
 /* Returns the weights that follow those it used. */
 CRUMB_INLINE const crumb_word *accumulate(per_pixel sums[2], const crumb_tile_job *job,
                                           const crumb_word *weights, const crumb_quad *quad,
-                                          const crumb_quad *end, uint32_t bits, int strip)
+                                          const crumb_quad *end, uint32_t bits, int columns)
 {
-    uint32_t quads = bits == 3 || strip ? 2 : 1, operands = strip ? 12 : 4 * quads;
+    uint32_t quads = bits == 3 || columns ? 2 : 1, operands = columns ? 12 : 4 * quads;
 
     for (unsigned p = 0; p < CRUMB_TILE_PIXELS; p++)
         sums[0][p] = sums[1][p] = job->start;
@@ -29,7 +29,8 @@ CRUMB_INLINE const crumb_word *accumulate(per_pixel sums[2], const crumb_tile_jo
         for (uint32_t i = 0; i < operands; i++) {
             uint32_t operand = crumb_operand(weights, i, bits, job->mask);
             for (unsigned p = 0; p < CRUMB_TILE_PIXELS; p++)
-                sums[i % 2][p] = crumb_add_products(sums[i % 2][p], pair_of(quad, i / 2, p, strip), operand);
+                sums[i % 2][p] =
+                    crumb_add_products(sums[i % 2][p], pair_of(quad, i / 2, p, columns), operand);
         }
     }
     return weights;
@@ -50,12 +51,12 @@ static void add_products(per_pixel products[4], per_pixel sums[2], uint32_t bits
     }
 }
 
-CRUMB_INLINE void run_tile(const crumb_tile_job *job, uint32_t tile, uint32_t bits, int strip)
+CRUMB_INLINE void run_tile(const crumb_tile_job *job, uint32_t tile, uint32_t bits, int columns)
 {
     const crumb_quad *inputs = job->inputs + tile * (uint32_t)(job->end - job->inputs);
     const crumb_quad *end = inputs + (job->end - job->inputs);
     const crumb_word *weights = job->weights;
-    int halves = job->finish == crumb_finish_wide_16 || job->finish == crumb_finish_split_16;
+    int halves = job->epilogue == crumb_epilogue_wide_16 || job->epilogue == crumb_epilogue_split_16;
     uint32_t group_bytes = job->store ? 8 * CRUMB_TILE_PIXELS : 2u << crumb_has_lanes(bits) << halves;
 
     for (uint32_t group = 0; group * group_bytes < (uint32_t)(job->out_end - job->out); group++) {
@@ -67,7 +68,7 @@ CRUMB_INLINE void run_tile(const crumb_tile_job *job, uint32_t tile, uint32_t bi
         const crumb_quad *from = inputs;
         do {
             const crumb_quad *to = chunk ? from + *chunk++ / sizeof(crumb_quad) : end;
-            weights = accumulate(sums, job, weights, from, to, bits, strip);
+            weights = accumulate(sums, job, weights, from, to, bits, columns);
             add_products(products, sums, bits);
             from = to;
         } while (from != end);
@@ -77,15 +78,15 @@ CRUMB_INLINE void run_tile(const crumb_tile_job *job, uint32_t tile, uint32_t bi
             for (unsigned i = 0; i < 2 * CRUMB_TILE_PIXELS; i++)
                 out[i] = sums[i / CRUMB_TILE_PIXELS][i % CRUMB_TILE_PIXELS];
         } else {
-            job->finish(job, products, end - 1, tile, group);
+            job->epilogue(job, products, end - 1, tile, group);
         }
     }
 }
 
-CRUMB_INLINE void run(const crumb_tile_job *job, uint32_t bits, int strip)
+CRUMB_INLINE void run(const crumb_tile_job *job, uint32_t bits, int columns)
 {
     for (uint32_t tile = 0; tile < job->tiles; tile++)
-        run_tile(job, tile, bits, strip);
+        run_tile(job, tile, bits, columns);
 }
 
 CRUMB_INLINE uint32_t two_or_four(const crumb_tile_job *job)
@@ -97,6 +98,6 @@ CRUMB_SHARED void crumb_tile_2(const crumb_tile_job *job) { run(job, two_or_four
 CRUMB_SHARED void crumb_tile_3(const crumb_tile_job *job) { run(job, 3, 0); }
 CRUMB_SHARED void crumb_tile_8(const crumb_tile_job *job) { run(job, 8, 0); }
 CRUMB_SHARED void crumb_tile_16(const crumb_tile_job *job) { run(job, 16, 0); }
-CRUMB_SHARED void crumb_tile_strip(const crumb_tile_job *job) { run(job, two_or_four(job), 1); }
+CRUMB_SHARED void crumb_tile_columns(const crumb_tile_job *job) { run(job, two_or_four(job), 1); }
 
 #endif

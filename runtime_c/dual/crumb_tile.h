@@ -12,20 +12,21 @@
 
 /* Four inputs of each pixel, widened. */
 typedef struct CRUMB_MAY_ALIAS {
-    uint32_t load[CRUMB_TILE_PIXELS]; /* of the window so far, these inputs included */
+    uint32_t norm[CRUMB_TILE_PIXELS]; /* of the window so far, these inputs included */
     uint32_t pair[2][CRUMB_TILE_PIXELS];
 } crumb_quad;
 
 typedef struct crumb_tile_job crumb_tile_job;
 
-/* Writes one group's outputs; see crumb_finish.h. Only the kernels may call one: in assembler it is a part of
- * them. */
-typedef void crumb_tile_finish(const crumb_tile_job *job, uint32_t products[4][CRUMB_TILE_PIXELS],
-                               const crumb_quad *last, uint32_t tile, uint32_t group);
+/* Writes one group's outputs; see crumb_epilogue.h. Only the kernels may call one: in assembler it is a part
+ * of them. */
+typedef void crumb_tile_epilogue(const crumb_tile_job *job, uint32_t products[4][CRUMB_TILE_PIXELS],
+                                 const crumb_quad *last, uint32_t tile, uint32_t group);
 
 struct crumb_tile_job {
     const crumb_word *weights;
-    /* An even number of quads at 3 bits. To finish, the last one's loads must be the sums of the inputs. */
+    /* An even number of quads at 3 bits. For an epilogue, the last one's norms must be the sums of the
+     * inputs. */
     const crumb_quad *inputs, *end;
     uint32_t mask;
     uint8_t *out, *out_end;
@@ -39,10 +40,10 @@ struct crumb_tile_job {
     uint32_t shift;
     int32_t residual_distance; /* from `out` */
     int32_t residual_scale;
-    /* When finishing one tile at 3 bits, null or the lengths in bytes of its chunks, and then 0. The lanes'
-     * totals must fit 16 bits. */
+    /* When requantizing one tile at 3 bits, null or the lengths in bytes of its chunks, and then 0. The
+     * lanes' totals must fit 16 bits. */
     const crumb_word *chunks;
-    crumb_tile_finish *finish;
+    crumb_tile_epilogue *epilogue;
 };
 
 typedef void crumb_tile_kernel(const crumb_tile_job *job);
@@ -56,6 +57,6 @@ void crumb_tile_16(const crumb_tile_job *job);
 /* For 2 or 4 bits, and windows that are three wide and one apart: those share five columns, and so need fewer
  * loads. Quads come in twos: the last three columns, and then the three before those. Their operands are
  * [pair][kx][accumulator]. */
-void crumb_tile_strip(const crumb_tile_job *job);
+void crumb_tile_columns(const crumb_tile_job *job);
 
 #endif

@@ -5,7 +5,7 @@
 #include "crumb_tile_frame.h"
 #ifdef CRUMB_ARM_DSP
 
-    .equ PER_STRIP_ROUND, 19884108 /* 2^32 over the bytes of inputs in a round of strips */
+    .equ PER_COLUMNS_ROUND, 19884108 /* 2^32 over the bytes of inputs in a round of crumb_tile_columns */
 
 /* ---- Steps ---- */
 
@@ -98,8 +98,8 @@
     .endr
 .endm
 
-/* Pair k of a strip's five columns, times three taps. `first` is the place of the first tap's operands. */
-.macro STRIP_PAIR k, first, last=0
+/* Pair k of a tile's five columns, times three taps. `first` is the place of the first tap's operands. */
+.macro COLUMNS_PAIR k, first, last=0
     .if \first == 0
     ldr word, [weights], #4
     .endif
@@ -126,12 +126,12 @@
     MULTIPLY_BOTH 2, \first, (\first + 4), x2, x0, x1
 .endm
 
-.macro STEP_strip last
-    STRIP_PAIR 0, 0
-    STRIP_PAIR 1, 8, \last
+.macro STEP_columns last
+    COLUMNS_PAIR 0, 0
+    COLUMNS_PAIR 1, 8, \last
 .endm
 
-/* Rounds of this many steps. The flags then say `hi`, unless the finish that follows them is due. */
+/* Rounds of this many steps. The flags then say `hi`, unless the epilogue that follows them is due. */
 .macro ROUNDS kind, steps
 .Lround_\kind:
     STEP_\kind 0
@@ -159,8 +159,8 @@
 
 /* to = the step from which whole rounds cover -`to` bytes of inputs. */
 .macro FIND_ENTRY to, temporary, kind
-    .ifc \kind, strip /* the fraction of 2^32 that is left over, in thirds */
-    ADDRESS \temporary, PER_STRIP_ROUND
+    .ifc \kind, columns /* the fraction of 2^32 that is left over, in thirds */
+    ADDRESS \temporary, PER_COLUMNS_ROUND
     mul \to, \to, \temporary
     add \to, \to, #1 << 27
     lsr \to, \to, #30
@@ -178,9 +178,9 @@
     orr \to, \to, #1
 .endm
 
-/* Runs the job in r0. `next` is the finish that the rounds fall into, if there is one. */
+/* Runs the job in r0. `next` is the epilogue that the rounds fall into, if there is one. */
 .macro ENTER kind, next, first_entry
-    ldr r1, [r0, #JOB_FINISH]
+    ldr r1, [r0, #JOB_EPILOGUE]
     ldr r2, [r0, #JOB_INPUTS]
     ldr r3, [r0, #JOB_END]
     subs r2, r2, r3
@@ -229,7 +229,7 @@ LABEL add_start
     add \accumulator, x0
     .endr
     cbnz x1, 2f
-    ldr pc, [sp, #FINISH]
+    ldr pc, [sp, #EPILOGUE]
 2:  ldr x0, [sp, #OUT]
     ldr inputs, [sp, #INPUTS]
     stm x0!, {r7-r12}
@@ -277,20 +277,20 @@ END_FUNCTION crumb_tile_open
 .endm
 
 FUNCTION crumb_tile_2
-    ENTER 2, crumb_finish_2
+    ENTER 2, crumb_epilogue_2
 2:  GO_TO_NEXT
     ROUNDS 2, 8
     bhi 2b
-    .weak crumb_finish_2
-LABEL crumb_finish_2
-    FINISH_GROUP 2, 0
+    .weak crumb_epilogue_2
+LABEL crumb_epilogue_2
+    REQUANTIZE_GROUP 2, 0
 END_FUNCTION crumb_tile_2
 
-FUNCTION crumb_tile_strip
-    ENTER strip
-    ROUNDS strip, 3
+FUNCTION crumb_tile_columns
+    ENTER columns
+    ROUNDS columns, 3
     GO_TO_NEXT
-END_FUNCTION crumb_tile_strip
+END_FUNCTION crumb_tile_columns
 
 .irp bits, 8, 16
 FUNCTION crumb_tile_\bits
@@ -307,7 +307,7 @@ END_FUNCTION crumb_tile_\bits
     add \carried, operand
 .endm
 
-/* Puts the totals where the finish takes them from: their low bits in the lanes, and the rest beside the sums. */
+/* Puts the totals where the epilogue takes them from: their low bits in the lanes, and the rest beside the sums. */
 .macro RESTORE p, carried, first, second
     bfi \first, \carried, #0, #13
     strh \carried, [sp, #SUMS + 2 + 4 * \p]
@@ -317,7 +317,7 @@ END_FUNCTION crumb_tile_\bits
 .endm
 
 FUNCTION crumb_tile_3
-    ENTER 3, crumb_finish_3, begin_tile_3
+    ENTER 3, crumb_epilogue_3, begin_tile_3
 LABEL begin_tile_3
     ldr word, [sp, #END]
     ldr operand, [sp, #JOB]
@@ -341,9 +341,9 @@ LABEL begin_tile_3
 2:  GO_TO_NEXT
     ROUNDS 3, 4
     bhi 2b
-    .weak crumb_finish_3
-LABEL crumb_finish_3
-    FINISH_GROUP 3, 0
+    .weak crumb_epilogue_3
+LABEL crumb_epilogue_3
+    REQUANTIZE_GROUP 3, 0
 
 LABEL end_of_chunk /* the high lanes stay in the accumulators */
     mvn word, #0xe000e000
@@ -371,7 +371,7 @@ LABEL end_of_chunk /* the high lanes stay in the accumulators */
     RESTORE 1, x1, r8, r11
     RESTORE 2, x2, r9, r12
     ldr word, [sp, #JOB]
-    ldr operand, [sp, #FINISH]
+    ldr operand, [sp, #EPILOGUE]
     ldr word, [word, #JOB_CHUNKS]
 .Lrewind: /* makes the first of the chunks at `word` the next to run, and goes to `operand` */
     ldr x1, [sp, #INPUTS]

@@ -1,7 +1,7 @@
-/* What the assembler of crumb_tile.h and crumb_finish.h shares.
+/* What the assembler of crumb_tile.h and crumb_epilogue.h shares.
  *
  * The six accumulators and their operands take every register, so a copy of the job is kept on the stack. The
- * kernels and finishes share that frame, and jump to each other. */
+ * kernels and epilogues share that frame, and jump to each other. */
 #ifndef CRUMB_TILE_FRAME_H
 #define CRUMB_TILE_FRAME_H
 
@@ -13,7 +13,7 @@
 
 /* The frame. */
     .equ INPUTS, 0
-    .equ END, 4 /* one byte less than that, unless the rounds fall into their finish */
+    .equ END, 4 /* one byte less than that, unless the rounds fall into their epilogue */
     .equ MASK, 8
     .equ OUT, 12
     .equ OUT_END, 16
@@ -29,7 +29,7 @@
     .equ CARRIED, 84     /* at 3 bits: each pixel's two low lanes over the chunks so far */
     .equ CHUNK, 96       /* at 3 bits: the next of `chunks` */
     .equ JOB, 100
-    .equ FINISH, 104     /* the job's */
+    .equ EPILOGUE, 104     /* the job's */
     .equ ENTRY, 108      /* where a group enters its first round */
     .equ FIRST_ENTRY, 112 /* the same for the first group of a tile */
     .equ FRAME, 116
@@ -47,7 +47,7 @@
     .equ JOB_RESIDUAL_DISTANCE, 56
     .equ JOB_RESIDUAL_SCALE, 60
     .equ JOB_CHUNKS, 64
-    .equ JOB_FINISH, 68
+    .equ JOB_EPILOGUE, 68
 
 weights .req r0
 inputs  .req r1 /* stays one word behind, so that the last load of a quad advances it */
@@ -75,7 +75,7 @@ mask    .req lr /* r7 to r9 are the pixels' first accumulators, and r10 to r12 t
 1:  b.w crumb_tile_next
 .endm
 
-/* ---- Finishing lanes ---- */
+/* ---- Requantizing lanes ---- */
 
 /* to = saturate(lane * scale + sum * offset + bias). `lane` has the sum in its lower half. With a residual, `at`
  * is its place in the frame, and `weights` holds its scale. */
@@ -103,7 +103,7 @@ mask    .req lr /* r7 to r9 are the pixels' first accumulators, and r10 to r12 t
 .endm
 
 /* Turns one accumulator of each pixel into the bytes of channels c and c + 1. The second's record is loaded. */
-.macro FINISH_ACCUMULATOR bits, c, a0, a1, a2, at
+.macro REQUANTIZE_ACCUMULATOR bits, c, a0, a1, a2, at
     bfi x0, \a0, #16, #16 - \bits
     bfi x1, \a1, #16, #16 - \bits
     bfi x2, \a2, #16, #16 - \bits
@@ -132,7 +132,7 @@ mask    .req lr /* r7 to r9 are the pixels' first accumulators, and r10 to r12 t
     LOAD_THREE inputs, (4 - QUAD_BYTES)
 .endm
 
-.macro FINISH_GROUP bits, residual
+.macro REQUANTIZE_GROUP bits, residual
     ldr lr, [sp, #CHANNELS]
     .if \bits == 3
     LOAD_THREE sp, SUMS
@@ -140,12 +140,12 @@ mask    .req lr /* r7 to r9 are the pixels' first accumulators, and r10 to r12 t
     LOAD_SUMS
     .endif
     LOAD_CHANNEL 1
-    FINISH_ACCUMULATOR \bits, 0, r7, r8, r9, \residual
+    REQUANTIZE_ACCUMULATOR \bits, 0, r7, r8, r9, \residual
     .if \bits == 3
     LOAD_THREE sp, (SUMS + 12)
     .endif
     LOAD_CHANNEL 3
-    FINISH_ACCUMULATOR \bits, 2, r10, r11, r12, (\residual + 2)
+    REQUANTIZE_ACCUMULATOR \bits, 2, r10, r11, r12, (\residual + 2)
     pkhbt r7, r7, r10, lsl #16
     pkhbt r8, r8, r11, lsl #16
     pkhbt r9, r9, r12, lsl #16

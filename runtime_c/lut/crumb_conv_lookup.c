@@ -17,11 +17,11 @@ CRUMB_INLINE void fill_four(crumb_word *entry, uint32_t sum, uint32_t a, uint32_
     entry[3 * CRUMB_STRIP_PAIRS] = sum + (a + b);
 }
 
-CRUMB_SHARED void crumb_lookup_spread(crumb_strip *strip, const uint32_t *pixels, uint32_t offset,
-                                      uint32_t quads)
+CRUMB_SHARED void crumb_lookup_pack(crumb_strip *strip, const uint32_t *pixels, uint32_t offset,
+                                    uint32_t quads)
 {
     enum { ENTRY = CRUMB_STRIP_PAIRS, TABLE = 16 * ENTRY };
-    crumb_word *tables = strip->spread_inputs + TABLE * strip->quads;
+    crumb_word *tables = strip->packed_inputs + TABLE * strip->quads;
     const uint8_t *arena = strip->arena;
 
     CRUMB_ROLLED
@@ -107,7 +107,7 @@ CRUMB_SHARED void crumb_lookup_end_span(crumb_strip *strip, int first)
     }
 }
 
-static void consume(crumb_strip *strip)
+static void accumulate(crumb_strip *strip)
 {
     const CRUMB_ROM crumb_conv_lookup_layer *layer = (const CRUMB_ROM crumb_conv_lookup_layer *)strip->layer;
     lookup_strip *state = (lookup_strip *)strip;
@@ -136,7 +136,7 @@ static void consume(crumb_strip *strip)
 
 CRUMB_SHARED void crumb_conv_lookup(const CRUMB_ROM crumb_conv_lookup_layer *layer, uint8_t *arena)
 {
-    uint8_t *scratch = arena + layer->strip.spread;
+    uint8_t *scratch = arena + layer->strip.packed;
     crumb_lookup_table *tables =
         (crumb_lookup_table *)(scratch + -(uintptr_t)scratch % CRUMB_LOOKUP_ALIGNMENT);
 
@@ -150,10 +150,10 @@ CRUMB_SHARED void crumb_conv_lookup(const CRUMB_ROM crumb_conv_lookup_layer *lay
     state.job.planes = layer->planes;
     state.job.rows = (crumb_narrow_row *)(arena + layer->narrow_rows);
     state.strip.arena = arena;
-    state.strip.spread_inputs = (crumb_word *)tables;
+    state.strip.packed_inputs = (crumb_word *)tables;
     state.strip.layer = &layer->strip;
-    state.strip.spread = crumb_lookup_spread;
-    state.strip.consume = consume;
+    state.strip.pack = crumb_lookup_pack;
+    state.strip.accumulate = accumulate;
     state.strip.output.wide = layer->end_span != 0;
     crumb_strip_run(&state.strip);
 }

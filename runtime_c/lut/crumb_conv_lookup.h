@@ -1,6 +1,6 @@
 /* Convolution by table lookup, for weights of few bits. It is a method of crumb_strip.h.
  *
- * Each quad of inputs is spread into a table of its 16 subset sums, for the eight pixels. The weights are
+ * Each quad of inputs is packed into a table of its 16 subset sums, for the eight pixels. The weights are
  * stored as bit planes, and each nibble of a plane picks one entry, which makes 32 one-bit products. The sums
  * are doubled between planes. The time depends on the number of planes and not on the data.
  *
@@ -56,7 +56,7 @@ typedef struct {
 void crumb_conv_lookup(const CRUMB_ROM crumb_conv_lookup_layer *layer, uint8_t *arena);
 void crumb_lookup_end_span(crumb_strip *strip, int first);
 
-/* A crumb_spread. It leaves entry 0 of each table as it is. */
-void crumb_lookup_spread(crumb_strip *strip, const uint32_t *pixels, uint32_t offset, uint32_t quads);
+/* A crumb_packer. It leaves entry 0 of each table as it is. */
+void crumb_lookup_pack(crumb_strip *strip, const uint32_t *pixels, uint32_t offset, uint32_t quads);
 
 #endif

@@ -23,9 +23,9 @@
 
 /* r0 the pair's sum, r1 its pixels, r2 and r9 its inputs, r10 their end, r11 their total, r3-r6 a quad,
  * r8 table, r12 the pair's first table, lr the low byte of each lane */
-FUNCTION crumb_lookup_spread
+FUNCTION crumb_lookup_pack
     push {r4-r11, lr}
-    ldm r0!, {r4-r6} /* arena, spread_inputs, quads; r0 is left at pair_sums */
+    ldm r0!, {r4-r6} /* arena, packed_inputs, quads; r0 is left at pair_sums */
     add r2, r4
     add r12, r5, r6, lsl #8
     add r4, r0, #16
@@ -70,7 +70,7 @@ FUNCTION crumb_lookup_spread
     cmp r0, r4
     bne 1b
     pop {r1-r11, pc}
-END_FUNCTION crumb_lookup_spread
+END_FUNCTION crumb_lookup_pack
 
 /* The stack frame of the functions that follow. */
     .equ PLANES, 0

@@ -30,7 +30,7 @@
     add r9, r7
 .endm
 
-SPREAD crumb_lookup_spread, 8, FILL_TABLE
+PACK crumb_lookup_pack, 8, FILL_TABLE
 
 /* The stack frame. One LDM fetches the first six words, and another the next three. */
     .equ LAST_TABLE, 4 /* between r2's first value and the job's `start` */

@@ -3,10 +3,10 @@
 enum { QUAD_WORDS = 4 * CRUMB_STRIP_PAIRS };
 
 #ifndef CRUMB_THUMB1
-CRUMB_SHARED void crumb_multiply_spread(crumb_strip *strip, const uint32_t *pixels, uint32_t offset,
-                                        uint32_t quads)
+CRUMB_SHARED void crumb_multiply_pack(crumb_strip *strip, const uint32_t *pixels, uint32_t offset,
+                                      uint32_t quads)
 {
-    crumb_word *inputs = strip->spread_inputs + QUAD_WORDS * strip->quads;
+    crumb_word *inputs = strip->packed_inputs + QUAD_WORDS * strip->quads;
     const uint8_t *arena = strip->arena;
 
     CRUMB_ROLLED
@@ -115,7 +115,7 @@ static CRUMB_NOINLINE void multiply_coded_rows(crumb_strip *strip, crumb_multipl
 {
     const CRUMB_ROM crumb_conv_multiply_layer *layer =
         (const CRUMB_ROM crumb_conv_multiply_layer *)strip->layer;
-    uint8_t *levels = (uint8_t *)(strip->spread_inputs + QUAD_WORDS * layer->strip.chunk_quads);
+    uint8_t *levels = (uint8_t *)(strip->packed_inputs + QUAD_WORDS * layer->strip.chunk_quads);
     const uint8_t *levels_end = levels + job->input_count;
     uint32_t bits = layer->bits;
 
@@ -136,13 +136,13 @@ static CRUMB_NOINLINE void multiply_coded_rows(crumb_strip *strip, crumb_multipl
     }
 }
 
-static void consume(crumb_strip *strip)
+static void accumulate(crumb_strip *strip)
 {
     const CRUMB_ROM crumb_conv_multiply_layer *layer =
         (const CRUMB_ROM crumb_conv_multiply_layer *)strip->layer;
     crumb_multiply_job job;
 
-    job.inputs = strip->spread_inputs;
+    job.inputs = strip->packed_inputs;
     job.input_count = 4 * strip->quads;
     job.rows = (crumb_wide_row *)(strip->arena + layer->strip.rows);
     job.rows_end = job.rows + strip->channels;
@@ -161,10 +161,10 @@ CRUMB_SHARED void crumb_conv_multiply(const CRUMB_ROM crumb_conv_multiply_layer 
     crumb_strip strip;
 
     strip.arena = arena;
-    strip.spread_inputs = (crumb_word *)(arena + layer->strip.spread);
+    strip.packed_inputs = (crumb_word *)(arena + layer->strip.packed);
     strip.layer = &layer->strip;
-    strip.spread = crumb_multiply_spread;
-    strip.consume = consume;
+    strip.pack = crumb_multiply_pack;
+    strip.accumulate = accumulate;
     strip.output.wide = 1;
     crumb_strip_run(&strip);
 }

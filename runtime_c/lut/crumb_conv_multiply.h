@@ -22,8 +22,8 @@ typedef struct {
 
 void crumb_conv_multiply(const CRUMB_ROM crumb_conv_multiply_layer *layer, uint8_t *arena);
 
-/* A crumb_spread. An input takes four words. */
-void crumb_multiply_spread(crumb_strip *strip, const uint32_t *pixels, uint32_t offset, uint32_t quads);
+/* A crumb_packer. An input takes four words. */
+void crumb_multiply_pack(crumb_strip *strip, const uint32_t *pixels, uint32_t offset, uint32_t quads);
 
 /* One chunk against some rows. The assembler relies on the order of the fields. */
 typedef struct {

@@ -14,7 +14,7 @@
     add r9, r3
 .endm
 
-SPREAD crumb_multiply_spread, 6, STORE_QUAD
+PACK crumb_multiply_pack, 6, STORE_QUAD
 
 /* The stack frame: the job, from its second field on. */
     .equ INPUTS, 0

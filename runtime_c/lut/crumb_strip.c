@@ -15,14 +15,14 @@ CRUMB_INLINE void count_inputs(crumb_strip *strip, int first)
     }
 }
 
-CRUMB_SHARED void crumb_strip_feed(crumb_strip *strip, const uint32_t *pixels, uint32_t offset,
-                                   uint32_t quads)
+CRUMB_SHARED void crumb_strip_append(crumb_strip *strip, const uint32_t *pixels, uint32_t offset,
+                                     uint32_t quads)
 {
     uint32_t chunk_quads = strip->layer->chunk_quads;
 
     do {
         uint32_t taken = crumb_smaller(quads, chunk_quads - strip->quads);
-        strip->spread(strip, pixels, offset, taken);
+        strip->pack(strip, pixels, offset, taken);
         offset += 4 * taken;
         quads -= taken;
         strip->quads += taken;
@@ -30,7 +30,7 @@ CRUMB_SHARED void crumb_strip_feed(crumb_strip *strip, const uint32_t *pixels, u
         if (strip->quads < chunk_quads && strip->quads_left)
             return;
 
-        strip->consume(strip);
+        strip->accumulate(strip);
         if (strip->chunk++ == 0)
             count_inputs(strip, 1);
         else
@@ -78,11 +78,11 @@ static CRUMB_NOINLINE void run_block(crumb_strip *strip, uint32_t first_channel,
         strip->weights = weights;
         strip->chunk = 0;
         strip->quads_left = layer->quads;
-        layer->feed_windows(strip, count);
-        if (layer->write && (count == CRUMB_STRIP_PIXELS || !residual_size))
-            layer->write(&strip->output, out);
+        layer->im2col(strip, count);
+        if (layer->epilogue && (count == CRUMB_STRIP_PIXELS || !residual_size))
+            layer->epilogue(&strip->output, out);
         else
-            crumb_strip_output_any(&strip->output, out, count);
+            crumb_strip_epilogue_any(&strip->output, out, count);
         if ((left -= count) == 0)
             return;
         out += count * shape->out_c * out_size;

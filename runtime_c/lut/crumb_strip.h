@@ -1,9 +1,9 @@
 /* Convolution a strip of eight output pixels at a time, for 32-bit cores without SIMD instructions.
  *
- * A function of crumb_strip_windows.h *feeds* the strip's inputs, in quads of four. A method *spreads* them
- * into scratch, with two pixels to a word. When a chunk of quads is there, the method *consumes* it: it adds
- * the chunk's products to every channel's row. crumb_conv_lookup.h and crumb_conv_multiply.h are the methods,
- * and crumb_strip_output.h turns the rows into outputs.
+ * A function of crumb_strip_im2col.h *appends* the strip's inputs, in quads of four. A method *packs* them
+ * into scratch, with two pixels to a word. When a chunk of quads is there, the method *accumulates* it: it
+ * adds the chunk's products to every channel's row. crumb_conv_lookup.h and crumb_conv_multiply.h are the
+ * methods, and crumb_strip_epilogue.h turns the rows into outputs.
  *
  * The strip that is short of pixels comes first. Unless that would spoil a residual, it is written whole, and
  * the next one overwrites its surplus. */
@@ -11,7 +11,7 @@
 #define CRUMB_STRIP_H
 
 #include "crumb_channel.h"
-#include "crumb_strip_output.h"
+#include "crumb_strip_epilogue.h"
 
 typedef struct crumb_strip crumb_strip;
 
@@ -24,15 +24,15 @@ typedef struct {
     uint8_t in_zero, shift, out_bits, residual_bits;
     crumb_channels channels;
     const CRUMB_ROM uint8_t *weights;
-    const CRUMB_ROM uint16_t *taps; /* for crumb_strip_feed_patches */
-    void (*feed_windows)(crumb_strip *strip, uint32_t pixels);
-    void (*write)(const crumb_strip_output *job, uint8_t *out); /* null for crumb_strip_output_any */
+    const CRUMB_ROM uint16_t *taps; /* for crumb_strip_im2col_patches */
+    void (*im2col)(crumb_strip *strip, uint32_t pixels);
+    void (*epilogue)(const crumb_strip_epilogue *job, uint8_t *out); /* null for crumb_strip_epilogue_any */
     /* sum(level * a) is a row's sum - excess + origin * sum(a). */
     uint32_t excess;
     int32_t origin;
     int32_t residual_scale;
     uint32_t in, out, residual;
-    uint32_t rows, spare, spread; /* scratch; `spare` holds eight patches, or one pixel of padding */
+    uint32_t rows, spare, packed; /* scratch; `spare` holds eight patches, or one pixel of padding */
 } crumb_strip_layer;
 
 /* A window's top left corner. It may lie in the padding; its place in the arena may then wrap around. */
@@ -41,32 +41,32 @@ typedef struct {
     uint32_t at;
 } crumb_corner;
 
-/* Spreads `quads` quads of each pixel `p`, from `pixels[p] + offset` in the arena, after those in the chunk.
+/* Packs `quads` quads of each pixel `p`, from `pixels[p] + offset` in the arena, after those in the chunk.
  * Adds them to `pair_sums`. */
-typedef void crumb_spread(crumb_strip *strip, const uint32_t *pixels, uint32_t offset, uint32_t quads);
+typedef void crumb_packer(crumb_strip *strip, const uint32_t *pixels, uint32_t offset, uint32_t quads);
 
 struct crumb_strip {
     /* The assembler relies on the order of these four. */
     uint8_t *arena;
-    crumb_word *spread_inputs;
+    crumb_word *packed_inputs;
     uint32_t quads;                        /* in the chunk so far */
     uint32_t pair_sums[CRUMB_STRIP_PAIRS]; /* of those quads' inputs, in lanes */
 
     const CRUMB_ROM crumb_strip_layer *layer;
-    crumb_spread *spread;
-    void (*consume)(crumb_strip *strip);
-    const CRUMB_ROM uint8_t *weights; /* the chunk's; `consume` moves on to the next */
-    uint32_t chunk, quads_left;       /* the chunks before this one, and the quads that are not spread yet */
+    crumb_packer *pack;
+    void (*accumulate)(crumb_strip *strip);
+    const CRUMB_ROM uint8_t *weights; /* the chunk's; `accumulate` moves on to the next */
+    uint32_t chunk, quads_left;       /* the chunks before this one, and the quads that are not packed yet */
     uint32_t channels;                /* in the block */
-    crumb_corner next;                /* the first window that is not fed yet */
-    crumb_strip_output output;
+    crumb_corner next;                /* the first window that is not appended yet */
+    crumb_strip_epilogue output;
 };
 
-/* The method has set `arena`, `spread_inputs`, `layer`, `spread`, `consume` and `output.wide`. */
+/* The method has set `arena`, `packed_inputs`, `layer`, `pack`, `accumulate` and `output.wide`. */
 void crumb_strip_run(crumb_strip *strip);
 
-/* Feeds the next `quads` quads of each window, which lie in one run of bytes: see crumb_spread. */
-void crumb_strip_feed(crumb_strip *strip, const uint32_t *pixels, uint32_t offset, uint32_t quads);
+/* Appends the next `quads` quads of each window, which lie in one run of bytes: see crumb_packer. */
+void crumb_strip_append(crumb_strip *strip, const uint32_t *pixels, uint32_t offset, uint32_t quads);
 
 /* Four inputs of two pixels, as a word of two lanes for each input. */
 CRUMB_INLINE void crumb_pair_up(uint32_t first, uint32_t second, uint32_t lanes[4])

@@ -1,4 +1,4 @@
-/* The part of a crumb_spread (see crumb_strip.h) that the methods share, as Thumb-1 assembler. */
+/* The part of a crumb_packer (see crumb_strip.h) that the methods share, as Thumb-1 assembler. */
 #ifndef CRUMB_STRIP_THUMB1_H
 #define CRUMB_STRIP_THUMB1_H
 
@@ -6,14 +6,14 @@
 
 /* clang-format off */
 #if defined(__ASSEMBLER__) && defined(CRUMB_THUMB1)
-/* Defines a crumb_spread that gives each quad 2^`quad_shift` bytes, with the pairs side by side.
+/* Defines a crumb_packer that gives each quad 2^`quad_shift` bytes, with the pairs side by side.
  *
  * The macro `store` finds one pair's four inputs in r4, r5, r6 and r3, and their place in r0. It moves r0 to
  * the next quad and adds the inputs to r9. It may change r3 to r7. */
-.macro SPREAD name, quad_shift, store
+.macro PACK name, quad_shift, store
 FUNCTION \name
     SAVE_ALL_THUMB1
-    ldm r0!, {r4-r6} /* arena, spread_inputs, quads; r0 is left at pair_sums */
+    ldm r0!, {r4-r6} /* arena, packed_inputs, quads; r0 is left at pair_sums */
     adds r4, r2
     mov r11, r4
     lsls r6, #\quad_shift

@@ -2,7 +2,7 @@
  * core has none. It is right with a 16-bit int, and with records in program memory.
  *
  * Each window is copied into a patch, unless it is one run of the input already. The compiler has worked out
- * every distance, so that walking the windows takes only additions. */
+ * every distance, so that visiting the windows takes only additions. */
 #ifndef CRUMB_CONV_SMALL_H
 #define CRUMB_CONV_SMALL_H
 

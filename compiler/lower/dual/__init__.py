@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from crumbc.compiler.lower import conv_16bit
 from crumbc.compiler.lower.channel_padding import pad_channels
 from crumbc.compiler.lower.dual import conv, dense, depthwise
-from crumbc.compiler.lower.lut import depthwise as portable_depthwise
+from crumbc.compiler.lower.shared import conv_16bit
+from crumbc.compiler.lower.shared import depthwise as portable_depthwise
 from crumbc.compiler.lower.site import Family
 
 FAMILY = Family(

@@ -13,7 +13,7 @@ from crumbc.compiler.numerics.window import Window, as_image
 from crumbc.compiler.ops import IntConv, IntOp
 
 _TILE_PIXELS, _QUAD_BYTES = 3, 36  # from crumb_tile.h
-_FASTEST_SHIFT = 12  # from crumb_finish.h
+_FASTEST_SHIFT = 12  # from crumb_epilogue.h
 _TAPS_SUM_UP_TO = 512  # from crumb_quads.h
 _COUNT_NEVER, _COUNT_OVER_LIMIT, _COUNT_ALWAYS = range(3)  # from crumb_conv_dual.h
 
@@ -27,7 +27,7 @@ _MOST_SHORT_RECORDS = 128
 
 @dataclass(frozen=True)
 class _Walk:
-    """One of crumb_conv_walk.h, with the room that it needs."""
+    """One of crumb_im2col.h, with the room that it needs."""
 
     name: str
     quads: int  # in a tile
@@ -44,7 +44,7 @@ def lower(site: Site) -> list[Call] | None:
         return calls
     weights, residual = choose_weights(op, site.frugal), site.inputs[-1]
     walk = _walk(site, op, weights)
-    strips = walk.name == "strips"
+    strips = walk.name == "columns"
     finish = _finish(op, weights, residual.encoding.bits)
     # Only the walks of words and strips count every load as they go, and the sums of taps are short.
     counting = _COUNT_OVER_LIMIT if walk.name == "pixels" and weights.limit != NO_LIMIT else _COUNT_NEVER
@@ -56,9 +56,9 @@ def lower(site: Site) -> list[Call] | None:
     scratch = Buffer(records_bytes + sums_bytes + walk.room * _QUAD_BYTES + weights.scratch + walk.scratch)
     fields: dict[str, Value] = {
         "shape": geometry(site, op.window),
-        "walk": Symbol(f"crumb_walk_{walk.name}"),
-        "kernel": Symbol(f"crumb_tile_{'strip' if strips else 2 if weights.bits == 4 else weights.bits}"),
-        "finish": Symbol(f"crumb_finish_{finish}") if finish else 0,
+        "im2col": Symbol(f"crumb_im2col_{walk.name}"),
+        "kernel": Symbol(f"crumb_tile_{'columns' if strips else 2 if weights.bits == 4 else weights.bits}"),
+        "epilogue": Symbol(f"crumb_epilogue_{finish}") if finish else 0,
         "weights": weights.table(depth if strips else None),
         **records,
         "in": site.inputs[0].buffer.at(),
@@ -102,7 +102,7 @@ def _records(levels: Levels, may_expand: bool) -> tuple[dict[str, Value], int]:
 
 
 def _finish(op: IntConv, weights: Weights, residual_bits: int) -> str:
-    """Which finish of crumb_finish.h writes the outputs, if any can."""
+    """Which finish of crumb_epilogue.h writes the outputs, if any can."""
     whole_groups = op.out_channels // op.groups % weights.group_channels == 0
     if not whole_groups or (op.residual_scale and 16 in (residual_bits, op.result.bits)):
         return ""
@@ -158,7 +158,7 @@ def _walk(site: Site, op: IntConv, weights: Weights) -> _Walk:
     if _suits_strips(site, op, weights):
         row_tiles = ceil(as_image(site.output.shape)[1] / _TILE_PIXELS)
         slide = min(row_tiles, _FRUGAL_STRIP_TILES if site.frugal else _STRIP_TILES)
-        return _Walk("strips", filled // 3 * 2, filled // 3 * 2 + slide, lists)
+        return _Walk("columns", filled // 3 * 2, filled // 3 * 2 + slide, lists)
     return _Walk("words", quads, quads, lists)
 
 

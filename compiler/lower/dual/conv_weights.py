@@ -7,13 +7,13 @@ from crumbc.compiler.lower.dual.operands import (
     Levels,
     centre_of,
     has_lanes,
+    in_column_order,
     in_stream_order,
-    in_strip_order,
     is_read_as_stored,
     operands_of,
     pack_operands,
     pad_groups,
-    typical_load,
+    typical_magnitude,
 )
 from crumbc.compiler.lower.packing import packed_codes, pad_axis, round_up
 from crumbc.compiler.lower.program import Record, Table, Value
@@ -53,7 +53,7 @@ class Weights:
         """For the strip kernels, if the channels of a column are given."""
         if self.codes:
             return self.codes
-        levels = in_strip_order(self.levels.levels, strip_depth) if strip_depth else self.levels.levels
+        levels = in_column_order(self.levels.levels, strip_depth) if strip_depth else self.levels.levels
         operands = operands_of(pad_axis(levels, 1, 8 if self.bits == 3 else 4), self.bits, accumulators=2)
         return Table(pack_operands(operands, self.bits), "weights")
 
@@ -68,7 +68,7 @@ def choose_weights(op: IntConv, frugal: bool) -> Weights:
         return wide
     lanes = _in_lanes(op, block)
     inputs = matrix.codes.shape[1]
-    load = typical_load(op.source, lanes.centre)
+    load = typical_magnitude(op.source, lanes.centre)
     chunks_are_short = load * min(inputs, _SHORT_CHUNK) > lanes.limit
     # Such a layer, usually on a model's raw inputs, is faster without lanes. A small one takes less flash at
     # 4 bits than the code that would unpack it.

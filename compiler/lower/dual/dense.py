@@ -13,9 +13,9 @@ from crumbc.compiler.lower.dual.operands import (
     operands_of,
     pack_operands,
 )
-from crumbc.compiler.lower.lut import dense as portable_dense
 from crumbc.compiler.lower.packing import round_up, split_biases
 from crumbc.compiler.lower.program import Buffer, Call, Overlap, Symbol, Table, Value
+from crumbc.compiler.lower.shared import dense as portable_dense
 from crumbc.compiler.lower.site import Operand, Site
 from crumbc.compiler.ops import IntConv
 
@@ -41,9 +41,9 @@ def lower(site: Site) -> list[Call] | None:
     bias_shift, biases = split_biases(levels.bias)
     write = None
     if op.result.bits == 16 and outputs % 2 == 0:
-        write, biases = "crumb_dense_write_halves", [*biases, np.zeros_like(biases[0])][:2]
+        write, biases = "crumb_dense_epilogue_halves", [*biases, np.zeros_like(biases[0])][:2]
     elif op.result.bits == 8 and outputs % 4 == 0 and len(biases) == 1 and not centre:
-        write = "crumb_dense_write_bytes"
+        write = "crumb_dense_epilogue_bytes"
     pairs = [np.column_stack([levels.offset, biases[0]]).reshape(-1, 4)]
     pairs += [column.reshape(-1, 2) for column in (levels.scale, *biases[1:])]
     records = np.column_stack(pairs)[: round_up(outputs, 2) // 2].astype("<i2")
@@ -52,7 +52,7 @@ def lower(site: Site) -> list[Call] | None:
     source, residual, output = site.inputs[0], site.inputs[-1], site.output
     fields: dict[str, Value] = {
         "kernel": Symbol(f"crumb_row_{2 if bits == 4 else bits}"),
-        "write": Symbol(write) if write and not op.residual_scale and bias_shift < 15 else 0,
+        "epilogue": Symbol(write) if write and not op.residual_scale and bias_shift < 15 else 0,
         "weights": Table(pack_operands(operands_of(levels.levels, bits, accumulators=4), bits), "weights"),
         "records": Table(records.ravel().view("<u4")),
         "in": source.buffer.at(),

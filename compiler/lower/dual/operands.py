@@ -82,14 +82,14 @@ def is_read_as_stored(matrix: IntMatrix) -> bool:
     return has_lanes(matrix) or (matrix.bits in (4, 8) and matrix.is_even)
 
 
-def typical_load(source: Encoding, centre: int) -> float:
+def typical_magnitude(source: Encoding, centre: int) -> float:
     """About what one input adds to a load, once `centre` is taken from it."""
     return float(np.hypot(source.typical - centre, source.spread or _UNKNOWN_SPREAD))
 
 
 def centre_of(source: Encoding, inputs: int, bits: int, share: float = 1) -> int:
     """What to take from each input so that chunks stay long, if that leaves them this share of the limit."""
-    plain, centred = typical_load(source, 0), typical_load(source, source.typical) / share
+    plain, centred = typical_magnitude(source, 0), typical_magnitude(source, source.typical) / share
     return source.typical if inputs * plain > 0.8 * LANE_LIMITS[bits] and 1.5 * centred < plain else 0
 
 
@@ -99,7 +99,7 @@ def in_stream_order(rows: Array, accumulators: int) -> Array:
     return quads.transpose(0, 2, 4, 1, 3).reshape(len(quads), -1, accumulators, 2)
 
 
-def in_strip_order(levels: Array, depth: int) -> Array:
+def in_column_order(levels: Array, depth: int) -> Array:
     """[row][ky][kx][channel] with its inputs moved so that the stream's pairs run [ky][quad][pair][kx]."""
     by_pair = levels.reshape(len(levels), -1, 3, depth // 4, 2, 2).transpose(0, 1, 3, 5, 2, 4)
     return by_pair.reshape(len(levels), -1, 2, 2).transpose(0, 1, 3, 2).reshape(len(levels), -1)

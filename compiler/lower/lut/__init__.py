@@ -1,8 +1,8 @@
 """Kernels for 32-bit cores without SMLAD. docs/kernels.md describes them."""
 
-from crumbc.compiler.lower import conv_16bit
 from crumbc.compiler.lower.channel_padding import pad_channels
-from crumbc.compiler.lower.lut import conv_lookup, conv_multiply, dense, depthwise
+from crumbc.compiler.lower.lut import conv_lookup, conv_multiply
+from crumbc.compiler.lower.shared import conv_16bit, dense, depthwise
 from crumbc.compiler.lower.site import Family
 
 FAMILY = Family(

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crumbc.compiler.lower.lut.digits import Digits
 from crumbc.compiler.lower.lut.strips import NARROW_ROW_BYTES, WIDE_ROW_BYTES, Strips, even_split
 from crumbc.compiler.lower.packing import pad_axis, round_up
 from crumbc.compiler.lower.program import Call, Symbol, Table, Value
+from crumbc.compiler.lower.shared.digits import Digits
 from crumbc.compiler.lower.site import Site
 from crumbc.compiler.numerics.arrays import Array
 

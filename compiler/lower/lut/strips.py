@@ -101,22 +101,22 @@ class Strips:
             "residual_bits": residual_bits,
             "channels": short_channels(matrix.scale, matrix.offset, matrix.bias),
             "taps": Table(self.taps().astype(np.uint16)) if patched else 0,
-            "feed_windows": Symbol(f"crumb_strip_feed_{feeder}"),
-            "write": self._output_stage(wide, residual_bits),
+            "im2col": Symbol(f"crumb_strip_im2col_{feeder}"),
+            "epilogue": self._output_stage(wide, residual_bits),
             "residual_scale": op.residual_scale,
             "in": site.inputs[0].buffer.at(),
             "out": site.output.buffer.at(),
             "residual": site.inputs[-1].buffer.at(),
             "rows": self.take_scratch(block_channels * (WIDE_ROW_BYTES if wide else NARROW_ROW_BYTES)),
             "spare": self.take_scratch(PIXELS * 4 * self.quads if patched else self.depth),
-            "spread": self.take_scratch(spread_bytes),
+            "packed": self.take_scratch(spread_bytes),
         }
 
     def _output_stage(self, wide: bool, residual_bits: int) -> Value:
         kind = {(8, 0): "", (8, 8): "_add", (16, 0): "_16"}.get((self.op.result.bits, residual_bits))
         if kind is None or self.pixels < PIXELS:
             return 0
-        return Symbol(f"crumb_strip_output_{'wide' if wide else 'narrow'}{kind}")
+        return Symbol(f"crumb_strip_epilogue_{'wide' if wide else 'narrow'}{kind}")
 
     def overlaps(self, blocks: list[slice]) -> tuple[Overlap, ...]:
         (source, *residuals), output = self.site.inputs, self.site.output

@@ -9,7 +9,7 @@ import pytest
 
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.lower import lower
-from crumbc.compiler.lower.program import Symbol, walk
+from crumbc.compiler.lower.program import Symbol, contents
 from crumbc.compiler.ops import Recurrence
 from crumbc.compiler.pipeline import quantize_graph
 from crumbc.compiler.spec import load_spec
@@ -21,7 +21,9 @@ BUILDS = [("host", "gcc"), ("cortex-m4", "gcc"), ("cortex-m4", "clang")]
 
 
 def symbols(program):
-    inner = {value.name for call in program.calls for value in walk(call.record) if isinstance(value, Symbol)}
+    inner = {
+        value.name for call in program.calls for value in contents(call.record) if isinstance(value, Symbol)
+    }
     return inner | {call.function for call in program.calls}
 
 
@@ -101,14 +103,14 @@ def dense_net():
     ("make", "expected"),
     [
         (depthwise_net, {"crumb_dw3_stride_1", "crumb_dw3_stride_2", "crumb_depthwise_dual"}),
-        (lanes_net, {"crumb_tile_2", "crumb_tile_3", "crumb_tile_strip", "crumb_finish_3_residual"}),
+        (lanes_net, {"crumb_tile_2", "crumb_tile_3", "crumb_tile_columns", "crumb_epilogue_3_residual"}),
         (
             finishes_net,
             {
-                "crumb_finish_split_8",
-                "crumb_finish_split_16",
-                "crumb_finish_wide_16",
-                "crumb_walk_padded_bytes",
+                "crumb_epilogue_split_8",
+                "crumb_epilogue_split_16",
+                "crumb_epilogue_wide_16",
+                "crumb_im2col_padded_bytes",
             },
         ),
         (dense_net, {"crumb_row_2", "crumb_row_3", "crumb_row_8"}),

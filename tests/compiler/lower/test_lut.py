@@ -6,7 +6,7 @@ from itertools import product
 import pytest
 
 from crumbc.compiler.lower import lower
-from crumbc.compiler.lower.program import Symbol, walk
+from crumbc.compiler.lower.program import Symbol, contents
 from tests.support.differential import check
 from tests.support.random_convs import ConvNet, Layer, random_net
 
@@ -77,9 +77,9 @@ def test_corners(core, compiler, flags):
 
 def test_the_corners_reach_every_inner_loop():
     calls = lower(corners().graph(), "lut").calls
-    used = {value.name for call in calls for value in walk(call.record) if isinstance(value, Symbol)}
+    used = {value.name for call in calls for value in contents(call.record) if isinstance(value, Symbol)}
     stages = product(("narrow", "wide"), ("", "_add", "_16"))
-    assert used >= {f"crumb_strip_output_{rows}{kind}" for rows, kind in stages}
+    assert used >= {f"crumb_strip_epilogue_{rows}{kind}" for rows, kind in stages}
     assert used >= {f"crumb_{kind}_add_{bits}" for kind in ("sparse", "narrow") for bits in (2, 3, 4, 8)}
     assert used >= {"crumb_rolling_stride1", "crumb_rolling_stride2", "crumb_lookup_end_span"}
     assert {"crumb_dense_lookup", "crumb_depthwise_point"} <= {call.function for call in calls}

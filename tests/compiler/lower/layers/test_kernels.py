@@ -8,7 +8,7 @@ import pytest
 
 from crumbc import runtime_c
 from crumbc.compiler.lower import FAMILIES, lower
-from crumbc.compiler.lower.program import Symbol, walk
+from crumbc.compiler.lower.program import Symbol, contents
 from crumbc.compiler.ops import Add, Recurrence
 from crumbc.targets import cores
 from tests.support.differential import awkward_inputs, check
@@ -64,7 +64,7 @@ def test_where_int_has_16_bits(group):
 def test_the_cases_reach_every_kernel():
     calls = [call for group in GROUPS for call in lower(cases(group).graph(), "vector").calls]
     reached = {call.function for call in calls}
-    reached |= {value.name for call in calls for value in walk(call.record) if isinstance(value, Symbol)}
+    reached |= {value.name for call in calls for value in contents(call.record) if isinstance(value, Symbol)}
     headers = "".join(runtime_c.sources()[name] for name in {runtime_c.header_of(f) for f in reached})
     assert set(re.findall(r"^void (\w+)\(const CRUMB_ROM", headers, re.MULTILINE)) <= reached
 

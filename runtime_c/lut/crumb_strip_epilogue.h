@@ -1,6 +1,6 @@
 /* The last stage of a strip (see crumb_strip.h): from each channel's eight sums to its eight outputs. */
-#ifndef CRUMB_STRIP_OUTPUT_H
-#define CRUMB_STRIP_OUTPUT_H
+#ifndef CRUMB_STRIP_EPILOGUE_H
+#define CRUMB_STRIP_EPILOGUE_H
 
 #include "crumb_pairs.h"
 
@@ -31,18 +31,18 @@ typedef struct {
     uint32_t residual_scale;
     uint32_t input_sums[CRUMB_STRIP_PIXELS];
     uint8_t wide, out_bits, residual_bits; /* residual_bits is 0 if there is none */
-} crumb_strip_output;
+} crumb_strip_epilogue;
 
 /* These write a whole strip, from `out` on. They are named for the rows that they read, and write bytes
  * unless the name ends in 16. Those that end in `add` take a residual of bytes. */
-void crumb_strip_output_narrow(const crumb_strip_output *job, uint8_t *out);
-void crumb_strip_output_narrow_add(const crumb_strip_output *job, uint8_t *out);
-void crumb_strip_output_narrow_16(const crumb_strip_output *job, uint8_t *out);
-void crumb_strip_output_wide(const crumb_strip_output *job, uint8_t *out);
-void crumb_strip_output_wide_add(const crumb_strip_output *job, uint8_t *out);
-void crumb_strip_output_wide_16(const crumb_strip_output *job, uint8_t *out);
+void crumb_strip_epilogue_narrow(const crumb_strip_epilogue *job, uint8_t *out);
+void crumb_strip_epilogue_narrow_add(const crumb_strip_epilogue *job, uint8_t *out);
+void crumb_strip_epilogue_narrow_16(const crumb_strip_epilogue *job, uint8_t *out);
+void crumb_strip_epilogue_wide(const crumb_strip_epilogue *job, uint8_t *out);
+void crumb_strip_epilogue_wide_add(const crumb_strip_epilogue *job, uint8_t *out);
+void crumb_strip_epilogue_wide_16(const crumb_strip_epilogue *job, uint8_t *out);
 
 /* Any rows, any tensors and any number of pixels, more slowly. */
-void crumb_strip_output_any(const crumb_strip_output *job, uint8_t *out, uint32_t pixels);
+void crumb_strip_epilogue_any(const crumb_strip_epilogue *job, uint8_t *out, uint32_t pixels);
 
 #endif

@@ -1,8 +1,8 @@
-/* The output stages that write bytes, for Thumb-1. See crumb_strip_output.h. */
+/* The output stages that write bytes, for Thumb-1. See crumb_strip_epilogue.h. */
 #include "crumb_asm.h"
 #ifdef CRUMB_THUMB1
 
-/* crumb_strip_output */
+/* crumb_strip_epilogue */
     .equ ROWS, 0
     .equ ROWS_END, 4
     .equ PITCH, 8
@@ -74,8 +74,8 @@ FUNCTION \name
 END_FUNCTION \name
 .endm
 
-OUTPUT_STAGE crumb_strip_output_narrow, ldrh, 2, 0
-OUTPUT_STAGE crumb_strip_output_narrow_add, ldrh, 2, 1
-OUTPUT_STAGE crumb_strip_output_wide, ldr, 4, 0
-OUTPUT_STAGE crumb_strip_output_wide_add, ldr, 4, 1
+OUTPUT_STAGE crumb_strip_epilogue_narrow, ldrh, 2, 0
+OUTPUT_STAGE crumb_strip_epilogue_narrow_add, ldrh, 2, 1
+OUTPUT_STAGE crumb_strip_epilogue_wide, ldr, 4, 0
+OUTPUT_STAGE crumb_strip_epilogue_wide_add, ldr, 4, 1
 #endif

@@ -1,4 +1,4 @@
-#include "crumb_strip_output.h"
+#include "crumb_strip_epilogue.h"
 
 CRUMB_INLINE uint32_t row_size(uint32_t wide)
 {
@@ -11,7 +11,7 @@ CRUMB_INLINE uint32_t sum_at(const uint8_t *row, uint32_t pixel, uint32_t wide)
     return wide ? sums[pixel] : ((const crumb_ushort *)sums)[pixel];
 }
 
-CRUMB_INLINE void write_strip(const crumb_strip_output *job, uint8_t *out, uint32_t wide, uint32_t add,
+CRUMB_INLINE void write_strip(const crumb_strip_epilogue *job, uint8_t *out, uint32_t wide, uint32_t add,
                               unsigned bits)
 {
     const uint8_t *end = job->rows_end, *residual = job->residual;
@@ -44,38 +44,38 @@ CRUMB_INLINE void write_strip(const crumb_strip_output *job, uint8_t *out, uint3
 }
 
 #if !defined(CRUMB_THUMB1) && !defined(CRUMB_THUMB2)
-CRUMB_SHARED void crumb_strip_output_narrow(const crumb_strip_output *job, uint8_t *out)
+CRUMB_SHARED void crumb_strip_epilogue_narrow(const crumb_strip_epilogue *job, uint8_t *out)
 {
     write_strip(job, out, 0, 0, 8);
 }
 
-CRUMB_SHARED void crumb_strip_output_narrow_add(const crumb_strip_output *job, uint8_t *out)
+CRUMB_SHARED void crumb_strip_epilogue_narrow_add(const crumb_strip_epilogue *job, uint8_t *out)
 {
     write_strip(job, out, 0, 1, 8);
 }
 
-CRUMB_SHARED void crumb_strip_output_wide(const crumb_strip_output *job, uint8_t *out)
+CRUMB_SHARED void crumb_strip_epilogue_wide(const crumb_strip_epilogue *job, uint8_t *out)
 {
     write_strip(job, out, 1, 0, 8);
 }
 
-CRUMB_SHARED void crumb_strip_output_wide_add(const crumb_strip_output *job, uint8_t *out)
+CRUMB_SHARED void crumb_strip_epilogue_wide_add(const crumb_strip_epilogue *job, uint8_t *out)
 {
     write_strip(job, out, 1, 1, 8);
 }
 #endif
 
-CRUMB_SHARED void crumb_strip_output_narrow_16(const crumb_strip_output *job, uint8_t *out)
+CRUMB_SHARED void crumb_strip_epilogue_narrow_16(const crumb_strip_epilogue *job, uint8_t *out)
 {
     write_strip(job, out, 0, 0, 16);
 }
 
-CRUMB_SHARED void crumb_strip_output_wide_16(const crumb_strip_output *job, uint8_t *out)
+CRUMB_SHARED void crumb_strip_epilogue_wide_16(const crumb_strip_epilogue *job, uint8_t *out)
 {
     write_strip(job, out, 1, 0, 16);
 }
 
-CRUMB_SHARED void crumb_strip_output_any(const crumb_strip_output *job, uint8_t *out, uint32_t pixels)
+CRUMB_SHARED void crumb_strip_epilogue_any(const crumb_strip_epilogue *job, uint8_t *out, uint32_t pixels)
 {
     const uint8_t *end = job->rows_end;
     uint32_t shift = job->shift, wide = job->wide;

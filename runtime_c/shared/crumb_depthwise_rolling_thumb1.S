@@ -75,7 +75,7 @@
     ldr r3, [r7, #SPAN]
     adds r3, r1
     mov r9, r3
-    ldr r4, [r7, #LEAD]
+    ldr r4, [r7, #PRELOAD]
     uxtb r4, r4
     .if \stride == 2
     cmp r4, #0

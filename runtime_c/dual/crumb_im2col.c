@@ -1,4 +1,4 @@
-#include "crumb_conv_walk.h"
+#include "crumb_im2col.h"
 
 /* A window's top left corner, which may lie in the padding. */
 typedef struct {
@@ -34,10 +34,10 @@ CRUMB_INLINE uint32_t inner_places(int32_t size, int32_t kernel, int32_t dilatio
 
 CRUMB_INLINE uint32_t least(uint32_t a, uint32_t b) { return a < b ? a : b; }
 
-CRUMB_INLINE uint32_t greatest_load(const crumb_quad *quad)
+CRUMB_INLINE uint32_t greatest_norm(const crumb_quad *quad)
 {
-    uint32_t load = quad->load[0] > quad->load[1] ? quad->load[0] : quad->load[1];
-    return load > quad->load[2] ? load : quad->load[2];
+    uint32_t norm = quad->norm[0] > quad->norm[1] ? quad->norm[0] : quad->norm[1];
+    return norm > quad->norm[2] ? norm : quad->norm[2];
 }
 
 /* Places a tile of `pixels` pixels; the missing ones repeat the first. Returns the corner after them. */
@@ -62,7 +62,7 @@ CRUMB_INLINE uint32_t inner_tiles(const crumb_geometry *shape, corner at, uint32
 
 /* ---- A word at a time ---- */
 
-CRUMB_SHARED void crumb_walk_pixels(crumb_conv_run *run)
+CRUMB_SHARED void crumb_im2col_pixels(crumb_conv_run *run)
 {
     const crumb_conv_dual_layer *layer = run->layer;
     uint32_t left = (uint32_t)layer->shape.out_h * layer->shape.out_w, done = 0;
@@ -72,9 +72,9 @@ CRUMB_SHARED void crumb_walk_pixels(crumb_conv_run *run)
         if (CRUMB_RARELY(left < CRUMB_TILE_PIXELS * tiles))
             tiles = left < CRUMB_TILE_PIXELS ? 1 : left / CRUMB_TILE_PIXELS;
         uint32_t pixels = least(CRUMB_TILE_PIXELS * tiles, left);
-        uint32_t load =
+        uint32_t norm =
             crumb_quads_from_pixels(run->quads, run->in + done * layer->depth, layer->depth, tiles);
-        crumb_run_tiles(run, done, pixels, load);
+        crumb_run_tiles(run, done, pixels, norm);
         done += pixels, left -= pixels;
     }
 }
@@ -122,7 +122,7 @@ static CRUMB_NOINLINE void list_runs(const crumb_conv_run *run, const corner *at
     }
 }
 
-CRUMB_SHARED void crumb_walk_words(crumb_conv_run *run)
+CRUMB_SHARED void crumb_im2col_words(crumb_conv_run *run)
 {
     const crumb_conv_dual_layer *layer = run->layer;
     const crumb_geometry *shape = &layer->shape;
@@ -148,7 +148,7 @@ CRUMB_SHARED void crumb_walk_words(crumb_conv_run *run)
         list_runs(run, at, shape->kernel_h, whole_rows ? 1 : shape->kernel_w, &runs);
         for (;; base += CRUMB_TILE_PIXELS * shape->stride_w * shape->in_c) {
             crumb_quads_from_runs(run->quads, base, &runs);
-            crumb_run_tiles(run, first, pixels, greatest_load(last));
+            crumb_run_tiles(run, first, pixels, greatest_norm(last));
             first += pixels, left -= pixels;
             if (tiles-- <= 1)
                 break;
@@ -157,18 +157,18 @@ CRUMB_SHARED void crumb_walk_words(crumb_conv_run *run)
     } while (left);
 }
 
-/* Sets the pixels' loads at a step from its five columns'. They go in the older quad, which no later tile
+/* Sets the pixels' norms at a step from its five columns'. They go in the older quad, which no later tile
  * needs. */
 CRUMB_INLINE void add_columns(crumb_quad *step, const uint32_t *older, const uint32_t *newer)
 {
     uint32_t middle = older[2] + newer[0], first = older[1] + middle, after = newer[1];
 
-    step[1].load[2] = newer[0] + after + newer[2];
-    step[1].load[1] = middle + after;
-    step[1].load[0] = first;
+    step[1].norm[2] = newer[0] + after + newer[2];
+    step[1].norm[1] = middle + after;
+    step[1].norm[0] = first;
 }
 
-/* Counts the pixels' loads at every step before `last`. */
+/* Counts the pixels' norms at every step before `last`. */
 static CRUMB_COLD void count_steps(crumb_quad *step, const crumb_quad *last)
 {
     uint32_t columns[2 * CRUMB_TILE_PIXELS];
@@ -190,8 +190,8 @@ static CRUMB_COLD void count_steps(crumb_quad *step, const crumb_quad *last)
  *
  * Each tile adds three columns. It writes them one quad lower than the tile before did, which leaves that
  * one's columns just where the kernel looks for them. */
-static CRUMB_NOINLINE void run_strip(crumb_conv_run *run, corner start, uint32_t rows, uint32_t first,
-                                     int32_t pixels)
+static CRUMB_NOINLINE void run_row(crumb_conv_run *run, corner start, uint32_t rows, uint32_t first,
+                                   int32_t pixels)
 {
     const crumb_conv_dual_layer *layer = run->layer;
     const crumb_geometry *shape = &layer->shape;
@@ -219,18 +219,18 @@ static CRUMB_NOINLINE void run_strip(crumb_conv_run *run, corner start, uint32_t
             continue;
 
         crumb_quad *end = quads + 2 * rows * runs.quads;
-        add_columns(end - 2, end[-1].load, end[-2].load);
-        uint32_t load = greatest_load(end - 1);
-        if (CRUMB_RARELY(load > layer->limit) || !CRUMB_SHORTCUTS)
+        add_columns(end - 2, end[-1].norm, end[-2].norm);
+        uint32_t norm = greatest_norm(end - 1);
+        if (CRUMB_RARELY(norm > layer->limit) || !CRUMB_SHORTCUTS)
             count_steps(quads, end - 2);
         run->job.inputs = quads;
         run->job.end = end;
         crumb_run_tiles(run, first + (uint32_t)done, least((uint32_t)(pixels - done), CRUMB_TILE_PIXELS),
-                        load);
+                        norm);
     }
 }
 
-CRUMB_SHARED void crumb_walk_strips(crumb_conv_run *run)
+CRUMB_SHARED void crumb_im2col_columns(crumb_conv_run *run)
 {
     const crumb_conv_dual_layer *layer = run->layer;
     const crumb_geometry *shape = &layer->shape;
@@ -255,7 +255,7 @@ CRUMB_SHARED void crumb_walk_strips(crumb_conv_run *run)
         CRUMB_ROLLED
         for (uint32_t x = 0; x < shape->out_w; x += longest) {
             start.left = (int32_t)x - shape->pad_left;
-            run_strip(run, start, rows, y * shape->out_w + x, (int32_t)least(shape->out_w - x, longest));
+            run_row(run, start, rows, y * shape->out_w + x, (int32_t)least(shape->out_w - x, longest));
         }
     }
 }
@@ -315,7 +315,7 @@ static CRUMB_NOINLINE void gather_edge(const crumb_conv_run *run, corner at, uin
             sum += value;
         } while (++tap != last);
     }
-    end[-1].load[p] = sum;
+    end[-1].norm[p] = sum;
 }
 
 typedef void edge_gatherer(const crumb_conv_run *run, corner at, uint32_t p, uint32_t quads);
@@ -346,7 +346,7 @@ static CRUMB_NOINLINE corner gather_tile(const crumb_conv_run *run, crumb_taps_j
     return next;
 }
 
-static CRUMB_NOINLINE void walk_bytes(crumb_conv_run *run, edge_gatherer *edge)
+static CRUMB_NOINLINE void im2col_bytes(crumb_conv_run *run, edge_gatherer *edge)
 {
     const crumb_conv_dual_layer *layer = run->layer;
     const crumb_geometry *shape = &layer->shape;
@@ -378,11 +378,11 @@ static CRUMB_NOINLINE void walk_bytes(crumb_conv_run *run, edge_gatherer *edge)
             pixels = least(count - done, CRUMB_TILE_PIXELS);
             next = gather_tile(run, &job, next, pixels, edge);
         }
-        /* Layers with a limit are centred, which counts their loads. */
+        /* Layers with a limit are centred, which counts their norms. */
         crumb_run_tiles(run, done, pixels, 0);
         done += pixels;
     } while (done != count);
 }
 
-CRUMB_SHARED void crumb_walk_bytes(crumb_conv_run *run) { walk_bytes(run, 0); }
-CRUMB_SHARED void crumb_walk_padded_bytes(crumb_conv_run *run) { walk_bytes(run, gather_edge); }
+CRUMB_SHARED void crumb_im2col_bytes(crumb_conv_run *run) { im2col_bytes(run, 0); }
+CRUMB_SHARED void crumb_im2col_padded_bytes(crumb_conv_run *run) { im2col_bytes(run, gather_edge); }

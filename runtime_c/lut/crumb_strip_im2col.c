@@ -1,4 +1,4 @@
-#include "crumb_strip_windows.h"
+#include "crumb_strip_im2col.h"
 
 /* The corners of a strip's windows. */
 typedef struct {
@@ -11,7 +11,7 @@ typedef struct {
     int32_t top, bottom, left, right;
 } sides;
 
-CRUMB_SHARED void crumb_strip_feed_pixels(crumb_strip *strip, uint32_t count)
+CRUMB_SHARED void crumb_strip_im2col_pixels(crumb_strip *strip, uint32_t count)
 {
     uint32_t pixels[CRUMB_STRIP_PIXELS], at = strip->next.at, step = strip->layer->shape.in_c;
 
@@ -19,7 +19,7 @@ CRUMB_SHARED void crumb_strip_feed_pixels(crumb_strip *strip, uint32_t count)
     CRUMB_UNROLLED
     for (uint32_t p = 0; p < CRUMB_STRIP_PIXELS; p++, at += step)
         pixels[p] = at;
-    crumb_strip_feed(strip, pixels, 0, strip->quads_left);
+    crumb_strip_append(strip, pixels, 0, strip->quads_left);
 }
 
 /* Finds the next `count` windows, and repeats the last for the other pixels. */
@@ -57,9 +57,9 @@ static CRUMB_NOINLINE void locate(crumb_strip *strip, uint32_t count, windows *f
     found->rightmost = one_row ? found->left[CRUMB_STRIP_PIXELS - 1] : last_left;
 }
 
-/* Feeds one tap, `down` and `across` from the corners, for which some window may be in the padding. */
-static CRUMB_NOINLINE void feed_edge_tap(crumb_strip *strip, const windows *found, int32_t down,
-                                         int32_t across)
+/* Appends one tap, `down` and `across` from the corners, for which some window may be in the padding. */
+static CRUMB_NOINLINE void append_edge_tap(crumb_strip *strip, const windows *found, int32_t down,
+                                           int32_t across)
 {
     const CRUMB_ROM crumb_strip_layer *layer = strip->layer;
     uint32_t height = layer->shape.in_h, width = layer->shape.in_w, pixels[CRUMB_STRIP_PIXELS];
@@ -70,10 +70,10 @@ static CRUMB_NOINLINE void feed_edge_tap(crumb_strip *strip, const windows *foun
         int inside = (uint32_t)(found->left[p] + across) < width && (uint32_t)(found->top[p] + down) < height;
         pixels[p] = inside ? found->at[p] : layer->spare - offset;
     }
-    crumb_strip_feed(strip, pixels, offset, layer->depth / 4u);
+    crumb_strip_append(strip, pixels, offset, layer->depth / 4u);
 }
 
-CRUMB_SHARED void crumb_strip_feed_windows(crumb_strip *strip, uint32_t count)
+CRUMB_SHARED void crumb_strip_im2col_windows(crumb_strip *strip, uint32_t count)
 {
     const CRUMB_ROM crumb_geometry *shape = &strip->layer->shape;
     uint32_t quads = strip->layer->depth / 4u;
@@ -87,13 +87,13 @@ CRUMB_SHARED void crumb_strip_feed_windows(crumb_strip *strip, uint32_t count)
             int32_t across = (int32_t)kx * shape->dilation_w, room = shape->in_w - found.rightmost - across;
             taps = 1;
             if (!rows_inside || found.leftmost + across < 0 || room <= 0) {
-                feed_edge_tap(strip, &found, down, across);
+                append_edge_tap(strip, &found, down, across);
                 continue;
             }
             if (adjacent)
                 taps = crumb_smaller((uint32_t)room, shape->kernel_w - kx);
-            crumb_strip_feed(strip, found.at, (uint32_t)(down * shape->in_w + across) * shape->in_c,
-                             taps * quads);
+            crumb_strip_append(strip, found.at, (uint32_t)(down * shape->in_w + across) * shape->in_c,
+                               taps * quads);
         }
     }
 }
@@ -158,7 +158,7 @@ static CRUMB_NOINLINE void pad_patch(const CRUMB_ROM crumb_strip_layer *layer, c
         fill(patch, row - bytes, row, rows, zero);
 }
 
-CRUMB_SHARED void crumb_strip_feed_patches(crumb_strip *strip, uint32_t count)
+CRUMB_SHARED void crumb_strip_im2col_patches(crumb_strip *strip, uint32_t count)
 {
     const CRUMB_ROM crumb_strip_layer *layer = strip->layer;
     const CRUMB_ROM crumb_geometry *shape = &layer->shape;
@@ -194,5 +194,5 @@ CRUMB_SHARED void crumb_strip_feed_patches(crumb_strip *strip, uint32_t count)
         patches += size;
         ((crumb_word *)patches)[-1] &= real;
     }
-    crumb_strip_feed(strip, found.at, 0, layer->quads);
+    crumb_strip_append(strip, found.at, 0, layer->quads);
 }

@@ -1,10 +1,10 @@
-/* The finishes of crumb_finish.h for Thumb-2 with DSP instructions. The two plain ones are in crumb_tile_arm.S,
+/* The epilogues of crumb_epilogue.h for Thumb-2 with DSP instructions. The two plain ones are in crumb_tile_arm.S,
  * where their kernels fall into them. */
 #include "crumb_tile_frame.h"
 #ifdef CRUMB_ARM_DSP
 
-.macro RESIDUAL_FINISH bits
-FUNCTION crumb_finish_\bits\()_residual
+.macro RESIDUAL_EPILOGUE bits
+FUNCTION crumb_epilogue_\bits\()_residual
     str weights, [sp, #WEIGHTS]
     ldr word, [sp, #JOB]
     ldr x0, [sp, #OUT]
@@ -19,14 +19,14 @@ FUNCTION crumb_finish_\bits\()_residual
     str x0, [sp, #RESIDUAL]
     str x1, [sp, #RESIDUAL + 4]
     str x2, [sp, #RESIDUAL + 8]
-    FINISH_GROUP \bits, RESIDUAL
-END_FUNCTION crumb_finish_\bits\()_residual
+    REQUANTIZE_GROUP \bits, RESIDUAL
+END_FUNCTION crumb_epilogue_\bits\()_residual
 .endm
 
-RESIDUAL_FINISH 2
-RESIDUAL_FINISH 3
+RESIDUAL_EPILOGUE 2
+RESIDUAL_EPILOGUE 3
 
-/* ---- Finishing two channels of 32 bits, at any shift ---- */
+/* ---- Requantizing two channels of 32 bits, at any shift ---- */
 
 .macro SCALE_CHANNEL a0, a1, a2
     ldrsh word, [lr]
@@ -65,7 +65,7 @@ RESIDUAL_FINISH 3
 .endm
 
 /* Leaves the end of its outputs in x0. */
-.macro FINISH_TWO out_bits
+.macro REQUANTIZE_TWO out_bits
     ldr lr, [sp, #CHANNELS]
     LOAD_SUMS
     SCALE_CHANNEL r7, r8, r9
@@ -118,13 +118,13 @@ RESIDUAL_FINISH 3
 .endm
 
 .irp out_bits, 8, 16
-FUNCTION crumb_finish_wide_\out_bits
-    FINISH_TWO \out_bits
+FUNCTION crumb_epilogue_wide_\out_bits
+    REQUANTIZE_TWO \out_bits
     END_GROUP
     WITH_RESIDUALS \out_bits
-END_FUNCTION crumb_finish_wide_\out_bits
+END_FUNCTION crumb_epilogue_wide_\out_bits
 
-FUNCTION crumb_finish_split_\out_bits
+FUNCTION crumb_epilogue_split_\out_bits
     str r10, [sp, #CARRIED]
     str r11, [sp, #CARRIED + 4]
     str r12, [sp, #CARRIED + 8]
@@ -135,7 +135,7 @@ FUNCTION crumb_finish_split_\out_bits
     SPLIT r7, r10
     SPLIT r8, r11
     SPLIT r9, r12
-    FINISH_TWO \out_bits
+    REQUANTIZE_TWO \out_bits
     ldr x1, [sp, #CHUNK]
     cbnz x1, 3f
     END_GROUP
@@ -148,7 +148,7 @@ FUNCTION crumb_finish_split_\out_bits
     adds inputs, #1
     movs x1, #0
     b 2b
-END_FUNCTION crumb_finish_split_\out_bits
+END_FUNCTION crumb_epilogue_split_\out_bits
 .endr
 
 #endif

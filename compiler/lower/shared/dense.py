@@ -5,10 +5,10 @@ from itertools import product
 
 import numpy as np
 
-from crumbc.compiler.lower.lut.channels import channels_from
-from crumbc.compiler.lower.lut.digits import Digits
 from crumbc.compiler.lower.packing import pack_bits, pad_axis, round_up, short_channels
 from crumbc.compiler.lower.program import Buffer, Call, Overlap, Symbol, Table, Value
+from crumbc.compiler.lower.shared.channels import channels_from
+from crumbc.compiler.lower.shared.digits import Digits
 from crumbc.compiler.lower.site import Site
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.numerics.weights import IntMatrix

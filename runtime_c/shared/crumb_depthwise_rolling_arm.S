@@ -105,7 +105,7 @@
 .macro EACH_LINE rows, stride
 1:  ldr r6, [r7, #FIRST_BIAS]
     ldr r3, [r7, #SPAN]
-    ldrb r4, [r7, #LEAD]
+    ldrb r4, [r7, #PRELOAD]
     add r3, r1
     str r3, [sp, #LINE_END]
     .if \stride == 2

@@ -1,11 +1,12 @@
-/* The portable twins of the assembler finishes. */
-#include "crumb_finish.h"
+/* The portable twins of the assembler epilogues. */
+#include "crumb_epilogue.h"
 
 #ifndef CRUMB_ARM_DSP
 
 /* Writes `count` channels of each pixel. If `packed`, both kinds of sum pass through 16 bits. */
-static void finish(const crumb_tile_job *job, uint32_t products[4][CRUMB_TILE_PIXELS], const crumb_quad *last,
-                   uint32_t tile, uint32_t group, uint32_t count, uint32_t out_bits, int packed)
+static void requantize(const crumb_tile_job *job, uint32_t products[4][CRUMB_TILE_PIXELS],
+                       const crumb_quad *last, uint32_t tile, uint32_t group, uint32_t count,
+                       uint32_t out_bits, int packed)
 {
     uint8_t *out = job->out + tile * CRUMB_TILE_PIXELS * job->second;
     uint8_t *pixels[CRUMB_TILE_PIXELS] = {out, out + job->second, out + job->third};
@@ -13,7 +14,7 @@ static void finish(const crumb_tile_job *job, uint32_t products[4][CRUMB_TILE_PI
     for (uint32_t c = group * count; c < (group + 1) * count; c++) {
         uint32_t totals[CRUMB_TILE_PIXELS];
         for (unsigned p = 0; p < CRUMB_TILE_PIXELS; p++) {
-            uint32_t sum = products[c % count][p], inputs = last->load[p];
+            uint32_t sum = products[c % count][p], inputs = last->norm[p];
             totals[p] = crumb_channel_total(job->channels[c], packed ? (uint32_t)(int16_t)sum : sum,
                                             packed ? (uint32_t)(int16_t)inputs : inputs);
             if (job->residual_scale)
@@ -25,20 +26,20 @@ static void finish(const crumb_tile_job *job, uint32_t products[4][CRUMB_TILE_PI
     }
 }
 
-#define DEFINE_FINISH(name, count, out_bits, packed)                                                         \
+#define DEFINE_EPILOGUE(name, count, out_bits, packed)                                                       \
     CRUMB_SHARED void name(const crumb_tile_job *job, uint32_t products[4][CRUMB_TILE_PIXELS],               \
                            const crumb_quad *last, uint32_t tile, uint32_t group)                            \
     {                                                                                                        \
-        finish(job, products, last, tile, group, count, out_bits, packed);                                   \
+        requantize(job, products, last, tile, group, count, out_bits, packed);                               \
     }
 
-DEFINE_FINISH(crumb_finish_2, 4, 8, 1)
-DEFINE_FINISH(crumb_finish_2_residual, 4, 8, 1)
-DEFINE_FINISH(crumb_finish_3, 4, 8, 1)
-DEFINE_FINISH(crumb_finish_3_residual, 4, 8, 1)
-DEFINE_FINISH(crumb_finish_wide_8, 2, 8, 0)
-DEFINE_FINISH(crumb_finish_wide_16, 2, 16, 0)
-DEFINE_FINISH(crumb_finish_split_8, 4, 8, 0)
-DEFINE_FINISH(crumb_finish_split_16, 4, 16, 0)
+DEFINE_EPILOGUE(crumb_epilogue_2, 4, 8, 1)
+DEFINE_EPILOGUE(crumb_epilogue_2_residual, 4, 8, 1)
+DEFINE_EPILOGUE(crumb_epilogue_3, 4, 8, 1)
+DEFINE_EPILOGUE(crumb_epilogue_3_residual, 4, 8, 1)
+DEFINE_EPILOGUE(crumb_epilogue_wide_8, 2, 8, 0)
+DEFINE_EPILOGUE(crumb_epilogue_wide_16, 2, 16, 0)
+DEFINE_EPILOGUE(crumb_epilogue_split_8, 4, 8, 0)
+DEFINE_EPILOGUE(crumb_epilogue_split_16, 4, 16, 0)
 
 #endif

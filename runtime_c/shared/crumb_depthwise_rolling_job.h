@@ -19,7 +19,7 @@
     .equ SPAN, 40
     .equ IN_SKIP, 44
     .equ OUT_SKIP, 48
-    .equ LEAD, 52
+    .equ PRELOAD, 52
     .equ PADDED_END, 53
     .equ SHIFT, 54
 #endif

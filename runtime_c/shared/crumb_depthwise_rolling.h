@@ -10,13 +10,13 @@
 #include "crumb_channel.h"
 #include "crumb_codes.h"
 
-/* How a line is walked. Distances are in bytes. The assembler relies on the order of the fields. */
+/* How to step along a line. Distances are in bytes. The assembler relies on the order of the fields. */
 typedef struct {
     uint32_t along;            /* to the next input of the line, and to the next output */
     uint32_t across;           /* to the window's next row */
     uint32_t span;             /* of the outputs whose last column is not padding */
     int32_t in_skip, out_skip; /* from past the last column and the span to the next line */
-    uint8_t lead;              /* the columns to load before the loop */
+    uint8_t preload;           /* the columns to load before the loop */
     uint8_t padded_end;        /* one more output follows the span */
     uint8_t shift;
     uint8_t odd; /* whether the span has an odd number of outputs */

@@ -5,9 +5,9 @@ from math import lcm
 
 import numpy as np
 
-from crumbc.compiler.lower.lut.channels import channels_from
 from crumbc.compiler.lower.packing import packed_codes, pad_axis, round_up, short_channels
 from crumbc.compiler.lower.program import Buffer, Call, Overlap, Symbol, Table, Value
+from crumbc.compiler.lower.shared.channels import channels_from
 from crumbc.compiler.lower.site import Site, window_lead
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.numerics.window import as_image
@@ -108,7 +108,7 @@ def _rolling(site: Site, op: IntConv) -> Call | None:
             "span": full * line.out_step,
             "in_skip": in_pitch - (line.reach - line.before - line.after) * line.in_step,
             "out_skip": lines.out_step - full * line.out_step,
-            "lead": 3 - line.stride - line.before,
+            "preload": 3 - line.stride - line.before,
             "padded_end": line.after,
             "odd": full % 2,
             "shift": op.matrix.shift,

@@ -39,7 +39,7 @@ CRUMB_INLINE void filter_lines(const crumb_rolling_job *job, uint32_t rows, uint
     for (uint32_t lines = job->lines; lines; lines--) {
         uint32_t older = 0, newer = (uint32_t)job->first_bias; /* the sums that lack one column, and two */
         CRUMB_ROLLED
-        for (uint32_t lead = job->line.lead; lead; lead--) {
+        for (uint32_t preload = job->line.preload; preload; preload--) {
             load_column(&f, &in, along, across);
             older = add_tap(newer, &f, 1);
             newer = add_tap(bias, &f, 0);

@@ -4,15 +4,15 @@ from math import prod
 
 import numpy as np
 
-from crumbc.compiler.lower import general_conv
 from crumbc.compiler.lower.program import Buffer, Call, Value
+from crumbc.compiler.lower.shared import conv_general
 from crumbc.compiler.lower.site import Site
 from crumbc.compiler.ops import IntConv
 
 
 def lower(site: Site) -> list[Call] | None:
     op = site.node.op
-    if not isinstance(op, IntConv) or op.source.bits != 16 or not (general := general_conv.lower(site)):
+    if not isinstance(op, IntConv) or op.source.bits != 16 or not (general := conv_general.lower(site)):
         return None
     pixels = 4 if prod(site.output.shape[:-1]) > 1 and not site.frugal else 1
     largest_product = max(int(np.abs(op.matrix.codebook.astype(np.int64)).max()), 1) << 15
