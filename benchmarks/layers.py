@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from math import prod
 from pathlib import Path
+from typing import Any
 
 from benchmarks.common import MODELS, SHARED, publish
 from benchmarks.wild import noise_in_range
@@ -18,7 +19,7 @@ from crumbc.compiler.emit import Code
 from crumbc.compiler.graph import IntGraph, Node
 from crumbc.compiler.graph.execute import Tensors
 from crumbc.compiler.ops import IntConv, IntOp
-from crumbc.compiler.pipeline import compile_model, prepare
+from crumbc.compiler.pipeline import compile_model, generate, prepare
 from crumbc.sim.measure import measure
 from crumbc.targets import Core, cores
 
@@ -75,17 +76,21 @@ def model_files() -> dict[str, Path]:
     return {name: model.path for name, model in MODELS.items()} | wild
 
 
-def run(name: str, path: Path, core: Core, bits: float) -> list[Layer]:
-    """The wild files come with no data, so they get noise."""
-    graph, spec = prepare(path), {"bits": bits}
+def quantized(name: str, path: Path, spec: dict[str, Any]) -> tuple[IntGraph, Tensors]:
+    """The integer graph, and one stored input. The wild files come with no data, so they get noise."""
+    graph, spec = prepare(path), dict(spec)
     if model := MODELS.get(name):
         spec["input_scale"], calib = model.input_scale, model.calib
         real = load_data(model.test, graph, model.input_scale).inputs
     else:
         calib = real = noise_in_range(graph, CALIBRATION_SAMPLES, seed=0)
-    quantized, code = compile_model(path, spec, calib, core.family)
-    stored = {label: quantized.integer.encodings[label].encode(x[:1]) for label, x in real.items()}
-    return list(layers_of(name, code, core, stored))
+    integer = compile_model(path, spec, calib)[0].integer
+    return integer, {label: integer.encodings[label].encode(x[:1]) for label, x in real.items()}
+
+
+def run(name: str, path: Path, core: Core, bits: float) -> list[Layer]:
+    graph, stored = quantized(name, path, {"bits": bits})
+    return list(layers_of(name, generate(graph, core.family, "model"), core, stored))
 
 
 def show(layers: list[Layer]) -> None:

@@ -4,9 +4,9 @@
 `crumb_NAME_arm.S` (Thumb-2), `crumb_NAME_thumb1.S` or `crumb_NAME_riscv.S`. A file that includes a header
 gets that header's code.
 
-`dual/`, `lut/`, `small/` and `vector/` are the families of convolution kernels, `layers/` has the other
-operators, `encoders/` those of images and streams, and `common/` what they share. An emitted folder is flat,
-so names are unique across them and includes have no paths.
+`dual/`, `lut/`, `small/` and `vector/` have each family's convolution kernels, and `shared/` those that
+several use. `layers/` has the other operators, `encoders/` those of images and streams, and `common/` the
+helpers. An emitted folder is flat, so names are unique across them and includes have no paths.
 """
 
 import re
@@ -31,7 +31,19 @@ def sources() -> dict[str, str]:
 def header_of(symbol: str) -> str:
     """The header that declares a function or constant."""
     declaration = re.compile(rf"^\w[^\n(]*\b{symbol}\b *[(,;\[]", re.MULTILINE)
-    return next(name for name, text in sources().items() if name.endswith(".h") and declaration.search(text))
+    headers = [name for name, text in sources().items() if name.endswith(".h") and declaration.search(text)]
+    assert headers, f"no header declares {symbol}"
+    return headers[0]
+
+
+@cache
+def constant(name: str) -> int:
+    """A number that a header defines, so that Python never keeps a copy of one."""
+    definition = re.compile(rf"(?:#define {name} |\b{name} = )(0x[0-9a-f]+|\d+)\b")
+    (value,) = (
+        it for file, text in sources().items() if file.endswith(".h") for it in definition.findall(text)
+    )
+    return int(value, 0)
 
 
 def files_for(headers: Iterable[str]) -> dict[str, str]:

@@ -40,7 +40,7 @@ def format_size(count: int) -> str:
 def cores() -> dict[str, Core]:
     tables = _read(Path(__file__).with_name("cores.toml"))
     return {
-        name: Core(name, **table | {key: tuple(table.get(key, ())) for key in ("flags", "zig")})
+        name: Core(name, **table | {key: tuple(table.get(key, ())) for key in ("features", "flags", "zig")})
         for name, table in tables.items()
     }
 

@@ -12,6 +12,8 @@ class Core:
     family: str
     """Its kernel family in the compiler."""
     isa: str
+    features: tuple[str, ...] = ()
+    """What kernels may need of it."""
     flags: tuple[str, ...] = ()
     """What selects it in GCC and clang alike."""
     optimize: str = "-O2"

@@ -10,7 +10,7 @@ from crumbc.compiler.emit.constants import Constants, Definition
 from crumbc.compiler.emit.details import Details
 from crumbc.compiler.emit.ports import ports_of
 from crumbc.compiler.emit.rendering import LICENCE, render
-from crumbc.compiler.lower.program import Call, Program, Symbol, contents
+from crumbc.compiler.lower.program import Call, Program
 from crumbc.compiler.memory import Arena
 from crumbc.compiler.ops.unpack import packing_of
 
@@ -64,8 +64,7 @@ def runtime_version() -> str:
 
 
 def _headers(calls: list[Call]) -> list[str]:
-    symbols = {call.function for call in calls}
-    symbols |= {value.name for call in calls for value in contents(call.record) if isinstance(value, Symbol)}
+    symbols = {name for call in calls for name in call.functions}
     return sorted({"crumb_base.h", *map(runtime_c.header_of, symbols)})
 
 

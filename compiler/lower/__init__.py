@@ -1,14 +1,15 @@
 """Lowering: the integer graph as calls of one core's kernels. It never changes a result."""
 
 from crumbc.compiler.graph import IntGraph
-from crumbc.compiler.lower.families import FAMILIES
+from crumbc.compiler.lower.kernels import FAMILIES
 from crumbc.compiler.lower.lowering import Lowering
 from crumbc.compiler.lower.program import Program
+from crumbc.compiler.lower.selection import Goal
 
-__all__ = ["FAMILIES", "Program", "lower"]
+__all__ = ["FAMILIES", "Goal", "Program", "lower"]
 
 
-def lower(graph: IntGraph, family: str, frugal: bool = False) -> Program:
-    """The fastest program or, if `frugal`, one whose kernels prefer a small scratch."""
-    lowering = Lowering.of(graph, family)
-    return lowering.program(lowering.plain_plan(frugal))
+def lower(graph: IntGraph, family: str, goal: Goal = "time") -> Program:
+    """The program whose layers run whole, on the plans that best serve `goal`."""
+    lowering = Lowering.of(graph, family, goal)
+    return lowering.program(lowering.schedule(lowering.chosen))

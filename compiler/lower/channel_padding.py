@@ -20,23 +20,17 @@ from crumbc.compiler.ops import (
     IntMaxPool,
     IntMultiply,
     IntOp,
-    IntRearrange,
     IntReshape,
-    Rearrange,
 )
 
 _MOST_GROWTH = 1.6  # beyond this, the RAM that padding takes outweighs the time that it saves
 _ALIKE_ON_ALL_CHANNELS = (IntAdd, IntAveragePool, IntMap, IntMaxPool, IntMultiply, IntReshape)
 
 
-def pad_channels(graph: IntGraph, unit: int, strip: bool = False) -> IntGraph:
-    """Pads wherever that needs no copy.
-
-    With `strip`, every other convolution of one group also writes a multiple of `unit`, and a copy then
-    drops the added channels.
-    """
+def pad_channels(graph: IntGraph, unit: int) -> IntGraph:
+    """Pads wherever that needs no copy."""
     real = _real_channels(graph, unit)
-    nodes, encodings = [], dict(graph.encodings)
+    nodes = []
     for node in graph.nodes:
         op, name = node.op, node.name
         if isinstance(op, IntReshape) and name in real:
@@ -46,14 +40,8 @@ def pad_channels(graph: IntGraph, unit: int, strip: bool = False) -> IntGraph:
                 op = _with_inputs(op, real[node.inputs[0]])
             if name in real:
                 op = _with_outputs(op, unit, graph.encodings[node.inputs[-1]].zero)
-            elif strip and op.groups == 1 and op.out_channels % unit:
-                nodes += _through_copies(graph, replace(node, op=op), unit)
-                encodings[f"{name}/padded"] = encodings[name]
-                if len(node.inputs) > 1:
-                    encodings[f"{name}/residual"] = encodings[node.inputs[1]]
-                continue
         nodes.append(replace(node, op=op))
-    return replace(graph, nodes=tuple(nodes), encodings=encodings)
+    return replace(graph, nodes=tuple(nodes))
 
 
 def _real_channels(graph: IntGraph, unit: int) -> dict[str, Array]:
@@ -128,16 +116,3 @@ def _with_outputs(op: IntConv, unit: int, residual_zero: int) -> IntConv:
     )
     matrix = replace(matrix, codes=codes, scale=scale, offset=offset, bias=bias)
     return replace(op, matrix=matrix, groups=len(codes) if op.groups > 1 else 1)
-
-
-def _through_copies(graph: IntGraph, node: Node[IntOp], unit: int) -> list[Node[IntOp]]:
-    """The convolution on a padded output and residual of its own."""
-    assert isinstance(node.op, IntConv)
-    shape, (source, *residual) = graph.shapes[node.name], node.inputs
-    (dense,), (padded,) = map(Rearrange.positions, (shape, (*shape[:-1], round_up(shape[-1], unit))))
-    wide = f"{node.name}/padded"
-    nodes: list[Node[IntOp]] = [
-        Node(f"{node.name}/residual", IntRearrange(pad_axis(dense, -1, unit)), (name,)) for name in residual
-    ]
-    nodes.append(Node(wide, _with_outputs(node.op, unit, 0), (source, *(copy.name for copy in nodes))))
-    return [*nodes, Node(node.name, IntRearrange(padded[..., : shape[-1]]), (wide,))]

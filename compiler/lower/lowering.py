@@ -1,31 +1,37 @@
-"""Turns a graph into calls, following a plan that says where to trade time for RAM."""
+"""Turns a graph into calls, following a schedule that says where to trade time for RAM."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from crumbc.compiler.graph import IntGraph
 from crumbc.compiler.lower.bands import Chain, band_calls
 from crumbc.compiler.lower.bands.lines import Reach, reaches
-from crumbc.compiler.lower.families import FAMILIES, kernels_of
+from crumbc.compiler.lower.channel_padding import pad_channels
+from crumbc.compiler.lower.kernels import family_named
 from crumbc.compiler.lower.layers.rearrange import view_offset
 from crumbc.compiler.lower.layers.recurrence import fuse_projections
+from crumbc.compiler.lower.plan import Plan
 from crumbc.compiler.lower.program import Buffer, Call, Program
-from crumbc.compiler.lower.site import Operand, Site
+from crumbc.compiler.lower.selection import Goal, Offer, Prices, select
+from crumbc.compiler.lower.site import Family, Operand, Site
 from crumbc.compiler.lower.states import reset_calls, update_calls
-from crumbc.compiler.ops import IntReshape
+from crumbc.compiler.ops import IntConv, IntReshape
 
 _TRANSIENT_ROUNDS = 8
 
 
 @dataclass(frozen=True)
 class Stretch:
-    """How to run the sites from `start` to `stop`. A plan is a list of these that covers every site."""
+    """How to run the sites from `start` on, each on its plan. A schedule's stretches cover every site."""
 
     start: int
-    stop: int
-    frugal: Collection[int] = ()  # the sites whose kernels should prefer a small scratch
+    plans: Sequence[Plan]
     height: int = 0  # of the last layer's bands, in lines; 0 runs each layer whole
+
+    @property
+    def stop(self) -> int:
+        return self.start + len(self.plans)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,10 +40,13 @@ class Lowering:
     operands: dict[str, Operand]
     sites: list[Site]
     """The nodes that need calls. The others only give a new name to bytes that are already there."""
+    family: Family
+    goal: Goal
 
     @staticmethod
-    def of(graph: IntGraph, family: str) -> "Lowering":
-        graph, kernels = FAMILIES[family].prepare(fuse_projections(graph)), kernels_of(family)
+    def of(graph: IntGraph, family_name: str, goal: Goal = "time") -> "Lowering":
+        family = family_named(family_name)
+        graph = pad_channels(fuse_projections(graph), family.channel_unit)
         operands = {name: Operand.new(shape, graph.encodings[name]) for name, shape in graph.shapes.items()}
         sites = []
         for node in graph.nodes:
@@ -47,8 +56,8 @@ class Lowering:
             elif (offset := view_offset(node.op, inputs)) is not None:
                 operands[node.name] = replace(output, buffer=inputs[0].buffer.view(offset, output.size))
             else:
-                sites.append(Site(graph, node, inputs, output, kernels=kernels))
-        return Lowering(graph, operands, sites)
+                sites.append(Site(node, inputs, output, family, inputs[0].size))
+        return Lowering(graph, operands, sites, family, goal)
 
     @cached_property
     def last_reads(self) -> dict[Buffer, int]:
@@ -61,30 +70,66 @@ class Lowering:
     def _reaches(self) -> list[list[Reach] | None]:
         return [reaches(site) for site in self.sites]
 
-    def _sites(self, start: int, stop: int, frugal: Collection[int]) -> list[Site]:
-        return [replace(self.sites[index], frugal=index in frugal) for index in range(start, stop)]
+    @cached_property
+    def _writes(self) -> dict[Buffer, int]:
+        return {site.output.buffer: index for index, site in enumerate(self.sites)}
 
-    def chain(self, start: int, stop: int, frugal: Collection[int] = ()) -> Chain | None:
+    def around(self, start: int, stop: int) -> tuple[int, list[Buffer], list[Buffer]]:
+        """The bytes that live right through these sites, the buffers that they use up, and their results."""
+        through, used_up, results = 0, [], []
+        states = {self.operands[name].buffer for name in self.graph.states}
+        for buffer, last in self.last_reads.items():
+            written = self._writes.get(buffer, -1)
+            if written < start and (last >= stop or buffer in states):
+                through += buffer.size
+            elif written < start <= last:
+                used_up.append(buffer)
+            elif start <= written < stop <= last:
+                results.append(buffer)
+        return through, used_up, results
+
+    @cached_property
+    def offers(self) -> list[list[Offer]]:
+        """Every plan for each site."""
+        offers = []
+        for index, site in enumerate(self.sites):
+            through, used_up, _ = self.around(index, index + 1)
+            bits = site.node.op.matrix.bits if isinstance(site.node.op, IntConv) else 0
+            offers.append(
+                [
+                    Offer(it, through + it.ram(used_up, site.output.buffer), it.widened or bits)
+                    for it in site.plans()
+                ]
+            )
+        return offers
+
+    @cached_property
+    def selection(self) -> tuple[list[Plan], Prices]:
+        return select(self.offers, self.goal)
+
+    @property
+    def chosen(self) -> list[Plan]:
+        return self.selection[0]
+
+    def chain(self, start: int, stop: int) -> Chain | None:
         """These sites as a chain, if they can run in bands."""
         found = [its_reaches for its_reaches in self._reaches[start:stop] if its_reaches]
         if len(found) < stop - start:
             return None
-        sites = self._sites(start, stop, frugal)
+        sites = self.sites[start:stop]
         kept = {site.output.buffer for site in sites if self.last_reads.get(site.output.buffer, 0) >= stop}
         return Chain.of(sites, found, kept)
 
-    def plain_plan(self, frugal: bool = False) -> list[Stretch]:
+    def schedule(self, plans: Sequence[Plan]) -> list[Stretch]:
         """Runs every layer whole, unless it is transient."""
-        plan: list[Stretch] = []
-        sparing = range(len(self.sites) if frugal else 0)
-        while (start := plan[-1].stop if plan else 0) < len(self.sites):
+        schedule: list[Stretch] = []
+        while (start := schedule[-1].stop if schedule else 0) < len(self.sites):
             stop = self._transient_stop(start)
-            chain = self.chain(start, stop) if stop > start + 1 else None
-            if chain:
-                plan.append(Stretch(start, stop, sparing, -(-chain.length // _TRANSIENT_ROUNDS)))
+            if stop > start + 1 and (chain := self.chain(start, stop)):
+                schedule.append(Stretch(start, plans[start:stop], -(-chain.length // _TRANSIENT_ROUNDS)))
             else:
-                plan.append(Stretch(start, start + 1, sparing))
-        return plan
+                schedule.append(Stretch(start, [plans[start]]))
+        return schedule
 
     def _transient_stop(self, start: int) -> int:
         """Past the last reader of a transient tensor, and of any that holds the same pixels."""
@@ -97,16 +142,14 @@ class Lowering:
 
     def calls(self, stretch: Stretch) -> list[Call]:
         if not stretch.height:
-            sites = self._sites(stretch.start, stretch.stop, stretch.frugal)
-            return [call for site in sites for call in site.lower()]
-        chain = self.chain(stretch.start, stretch.stop, stretch.frugal)
+            return [call for plan in stretch.plans for call in plan.calls]
+        chain = self.chain(stretch.start, stretch.stop)
         assert chain
-        return band_calls(chain, stretch.height)
+        return band_calls(chain, stretch.plans, stretch.height)
 
-    def program(self, plan: Sequence[Stretch]) -> Program:
-        """Kernels may enlarge the buffers that they are given, so make each program from a new `Lowering`."""
+    def program(self, schedule: Sequence[Stretch]) -> Program:
         graph, operands = self.graph, self.operands
-        calls = [call for stretch in plan for call in self.calls(stretch)]
+        calls = [call for stretch in schedule for call in self.calls(stretch)]
         updates, moved = update_calls(graph, operands)
         states = [operands[name].buffer for name in graph.states]
         present = {buffer.home.buffer for call in (*calls, *updates) for buffer in call.buffers}
@@ -114,4 +157,4 @@ class Lowering:
         tensors = {
             name: it.buffer for name, it in (operands | moved).items() if it.buffer.home.buffer in present
         }
-        return Program(graph, calls + updates, tensors, reset_calls(graph, operands), states)
+        return Program(graph, calls + updates, tensors, reset_calls(graph, operands, self.family), states)

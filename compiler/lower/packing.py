@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from crumbc.compiler.errors import InputError
 from crumbc.compiler.lower.program import Table, Value
-from crumbc.compiler.lower.site import Site
 from crumbc.compiler.numerics.arrays import Array
-from crumbc.compiler.numerics.window import Window, as_image
-
-_LARGEST_SIZE = 65535  # of a crumb_geometry
 
 
 def round_up(count: int, unit: int) -> int:
     return -(-count // unit) * unit
+
+
+def even_split(count: int, most: int, unit: int = 1) -> int:
+    """The size of the fewest nearly equal parts of at most `most`, rounded up to a multiple of `unit`."""
+    return round_up(-(-count // -(-count // most)), unit)
 
 
 def pack_bits(codes: Array, bits: int) -> Array:
@@ -21,25 +21,11 @@ def pack_bits(codes: Array, bits: int) -> Array:
     return np.packbits(planes, bitorder="little")
 
 
-def geometry(site: Site, window: Window) -> dict[str, Value]:
-    """The fields of a `crumb_geometry`."""
-    names = "in_h in_w in_c out_h out_w out_c kernel_h kernel_w stride_h stride_w dilation_h dilation_w"
-    sizes = (*as_image(site.inputs[0].shape), *as_image(site.output.shape))
-    fields = dict(zip(names.split(), (*sizes, *window.kernel, *window.stride, *window.dilation), strict=True))
-    fields |= {"pad_top": window.padding[0][0], "pad_left": window.padding[1][0]}
-    if (largest := max(fields.values())) > _LARGEST_SIZE:
-        raise InputError(
-            f"layer {site.node.name!r} has {largest:,} rows, columns or channels, and the limit is "
-            f"{_LARGEST_SIZE:,}. Use a smaller input, or pool before this layer"
-        )
-    return dict(fields)
-
-
 def pad_axis(array: Array, axis: int, unit: int, fill: int = 0) -> Array:
     """With `fill` added at the end of an axis, up to a multiple of `unit`."""
-    widths = [(0, 0)] * array.ndim
-    widths[axis] = (0, -array.shape[axis] % unit)
-    return np.pad(array, widths, constant_values=fill)
+    shape = list(array.shape)
+    shape[axis] = -shape[axis] % unit
+    return np.concatenate([array, np.full(shape, fill, array.dtype)], axis) if shape[axis] else array
 
 
 def fits_int16(*arrays: Array) -> bool:
@@ -48,9 +34,12 @@ def fits_int16(*arrays: Array) -> bool:
 
 def packed_codes(codes: Array, bits: int, codebook: Array | None) -> dict[str, Value]:
     """The fields of a `crumb_codes`."""
-    stream = pad_axis(pack_bits(codes, bits), 0, 4).view("<u4")
+
+    def pack() -> Array:
+        return np.append(pad_axis(pack_bits(codes, bits), 0, 4).view("<u4"), np.uint32(0))
+
     return {
-        "words": Table(np.append(stream, np.uint32(0)), "weights"),
+        "words": Table.of_weights(codes.size, bits, pack),
         "codebook": 0 if codebook is None else Table(codebook.astype(np.int16)),
         "bits": bits,
     }
@@ -67,7 +56,7 @@ def channel_table(scale: Array, offset: Array, bias: Array) -> Table:
 def split_biases(bias: Array) -> tuple[int, list[Array]]:
     """The least shift that makes the biases fit 16 bits; and them so shifted, then any rest of them."""
     bias = bias.astype(np.int32)
-    shift = next(shift for shift in range(17) if fits_int16(bias >> shift))
+    shift = max(max(int(bias.max()), ~int(bias.min())).bit_length() - 15, 0)
     rest = bias & (1 << shift) - 1
     return shift, [bias >> shift, *([rest] if rest.any() else [])]
 

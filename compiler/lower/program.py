@@ -1,12 +1,13 @@
 """A lowered model: calls into the C runtime, their constant tables, and buffers that are not placed yet."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, TypeAlias
 
 from crumbc.compiler.graph import IntGraph
 from crumbc.compiler.numerics.arrays import Array
+from crumbc.targets.costs import Work
 
 ALIGNMENT = 4
 
@@ -15,15 +16,17 @@ ALIGNMENT = 4
 class Buffer:
     """A word-aligned part of the arena. Its bytes live from the call that fills them to their last use."""
 
-    size: int
-    """In bytes. A kernel that writes past its tensor raises this."""
-    margin: int = 0
-    """Bytes on either side that a kernel reads and ignores. They need only lie inside the arena."""
+    size: int  # in bytes
     within: "At | None" = None
     """For a view, its place in a buffer that is not a view itself."""
 
     def at(self, offset: int = 0) -> "At":
         return At(self, offset)
+
+    def extend(self, size: int) -> "At":
+        """Adds a part of whole words to its end, and gives that part's place."""
+        self.size += size
+        return self.at(self.size - size)
 
     @property
     def home(self) -> "At":
@@ -52,10 +55,24 @@ class At:
 class Table:
     """A constant array; in C, a pointer to it. Equal tables are stored once."""
 
-    values: Array
+    source: Array | Callable[[], Array]
     """Flat. A structured dtype needs `ctype`, a struct with the same fields in the same order."""
     role: Literal["weights", "parameters"] = "parameters"
     ctype: str | None = None
+    promised_bytes: int = 0
+
+    @staticmethod
+    def of_weights(count: int, bits: int, pack: Callable[[], Array]) -> "Table":
+        """Weights that are packed only if their plan is chosen. `count` includes their padding."""
+        return Table(pack, "weights", promised_bytes=count * bits // 8)
+
+    @cached_property
+    def values(self) -> Array:
+        return self.source() if callable(self.source) else self.source
+
+    @property
+    def nbytes(self) -> int:
+        return self.promised_bytes if callable(self.source) else self.source.nbytes
 
 
 @dataclass(frozen=True)
@@ -83,14 +100,15 @@ class Routine:
 Value: TypeAlias = "int | At | Table | Symbol | Record | Routine | dict[str, Value] | list[Value]"
 
 
-def contents(value: Value) -> Iterator[Value]:
+def contents(value: Value) -> list[Value]:
     """A value and everything inside it, innermost first."""
     inner = value.fields if isinstance(value, Record) else value
     if isinstance(value, Routine):
         inner = [part for call in value.calls for part in (Symbol(call.function), call.record)]
+    found: list[Value] = []
     for part in inner.values() if isinstance(inner, dict) else inner if isinstance(inner, list) else ():
-        yield from contents(part)
-    yield value
+        found += [part] if isinstance(part, int) else contents(part)
+    return [*found, value]
 
 
 @dataclass(frozen=True)
@@ -118,15 +136,27 @@ class Call:
     """Those of its buffers that hold the layer's inputs and output. The rest are scratch."""
     fresh: tuple[Buffer, ...] = ()
     """Those whose earlier contents it has no use for."""
+    work: Work = field(default_factory=dict)
+    margins: tuple[tuple[Buffer, int], ...] = ()
+    """Bytes on either side of a buffer that it reads and ignores. They need only lie inside the arena."""
+
+    @cached_property
+    def values(self) -> list[Value]:
+        return contents(self.record)
+
+    @property
+    def functions(self) -> set[str]:
+        """Every function of the runtime that it names."""
+        return {self.function, *(value.name for value in self.values if isinstance(value, Symbol))}
 
     @property
     def inner_calls(self) -> "list[Call]":
         """Those that its routines make."""
-        return [call for value in contents(self.record) if isinstance(value, Routine) for call in value.calls]
+        return [call for value in self.values if isinstance(value, Routine) for call in value.calls]
 
     @cached_property
     def buffers(self) -> list[Buffer]:
-        return list(dict.fromkeys(value.buffer for value in contents(self.record) if isinstance(value, At)))
+        return list(dict.fromkeys(value.buffer for value in self.values if isinstance(value, At)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,6 +175,6 @@ class Program:
         """Each distinct table, with the first layer that uses it."""
         found: dict[tuple[str, bytes], tuple[str, Table]] = {}
         for call in (it for outer in (*self.calls, *self.reset) for it in (*outer.inner_calls, outer)):
-            for table in (value for value in contents(call.record) if isinstance(value, Table)):
+            for table in (value for value in call.values if isinstance(value, Table)):
                 found.setdefault((str(table.values.dtype), table.values.tobytes()), (call.layer, table))
         return list(found.values())

@@ -1,17 +1,45 @@
-"""What a kernel's lowering is given."""
+"""What a kernel is, and what it is given."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Set
 from dataclasses import dataclass, replace
 from math import prod
-from typing import TypeAlias
+from types import UnionType
+from typing import Any, TypeAlias
 
-import numpy as np
-
-from crumbc.compiler.graph import IntGraph, Node
+from crumbc.compiler.graph import Node
+from crumbc.compiler.lower.plan import Plan
 from crumbc.compiler.lower.program import Buffer, Call, Overlap, Record, Value
+from crumbc.compiler.lower.widening import WIDTHS, widened
 from crumbc.compiler.numerics.encoding import Encoding
-from crumbc.compiler.numerics.window import Shape, Window, as_image
+from crumbc.compiler.numerics.window import Shape
 from crumbc.compiler.ops import IntOp
+from crumbc.targets.costs import Costs, Work
+
+Plans: TypeAlias = Iterator[list[Call]]
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    operators: type | UnionType
+    plans: "Callable[[Site, Any], Plans]"
+    """The calls of each way to compute a site, however slow. Those with more scratch come first."""
+    needs: Set[str] = frozenset()
+    """Of a core's features."""
+
+
+@dataclass(frozen=True)
+class Family:
+    """Cores that run the same C."""
+
+    kernels: tuple[Kernel, ...]
+    costs: Costs
+    channel_unit: int  # inner tensors are padded to a multiple of this many channels
+
+
+def work_of(function: str, steps: Mapping[str, float]) -> Work:
+    """One call of `function`, with the counts of its steps. A benchmark fits a price to each name."""
+    return {(function, step): count for step, count in {"call": 1, **steps}.items() if count}
 
 
 @dataclass(frozen=True)
@@ -40,30 +68,67 @@ class Operand:
 class Site:
     """One node of the integer graph with its tensors, or with one band of their rows."""
 
-    graph: IntGraph
     node: Node[IntOp]
     inputs: tuple[Operand, ...]
     output: Operand
-    frugal: bool = False
-    """RAM is short: prefer a small scratch to speed."""
-    kernels: "tuple[Kernel, ...]" = ()
+    family: Family
+    whole_input_bytes: int = 0
+    """Of the layer's first input, of which a band has only a part."""
 
     def call(
-        self, function: str, ctype: str, fields: dict[str, Value], overlaps: tuple[Overlap, ...] = ()
+        self,
+        function: str,
+        ctype: str,
+        fields: dict[str, Value],
+        steps: Mapping[str, float],
+        overlaps: tuple[Overlap, ...] = (),
+        margin: int = 0,
     ) -> Call:
-        return Call(self.node.name, function, Record(ctype, fields), overlaps)
+        """`margin` is how many bytes it may read, and ignore, on either side of its first input."""
+        margins = ((self.inputs[0].buffer, margin),) if margin else ()
+        record, work = Record(ctype, fields), work_of(function, steps)
+        return Call(self.node.name, function, record, overlaps, work=work, margins=margins)
 
-    def with_node(self, node: Node[IntOp], inputs: tuple[Operand, ...], output: Operand) -> "Site":
-        return replace(self, node=node, inputs=inputs, output=output)
+    @property
+    def places(self) -> dict[str, Value]:
+        """The fields `in` and `out`, which most records have."""
+        return {"in": self.inputs[0].buffer.at(), "out": self.output.buffer.at()}
 
-    def lower(self) -> list[Call]:
-        """The calls of the first kernel that takes this site."""
-        return self.finish(next(calls for kernel in self.kernels if (calls := kernel(self)) is not None))
+    @property
+    def pixels(self) -> int:
+        return prod(self.output.shape[:-1])
 
-    def finish(self, calls: list[Call]) -> list[Call]:
+    def with_op(self, op: IntOp, inputs: tuple[Operand, ...], output: Operand) -> "Site":
+        return replace(self, node=replace(self.node, op=op), inputs=inputs, output=output)
+
+    def plans(self, like: Plan | None = None) -> list[Plan]:
+        """Those of every kernel, or only those with the kernel and the width of `like`."""
+        found = []
+        for bits in (like.widened,) if like else (0, *WIDTHS):
+            op = widened(self.node.op, bits) if bits else self.node.op
+            for kernel in self.family.kernels:
+                if op and isinstance(op, kernel.operators) and (not like or kernel.name == like.kernel):
+                    for calls in kernel.plans(self.with_op(op, self.inputs, self.output), op):
+                        found.append(Plan(kernel.name, self.annotated(calls), self.family.costs, bits))
+        return found
+
+    def plan_like(self, whole: Plan) -> Plan:
+        """For a band: the plan that adds least to the scratch and the code of the whole layer's."""
+
+        def added(plan: Plan) -> tuple[int, int, float]:
+            return (
+                max(plan.scratch - whole.scratch, 0),
+                plan.costs.code_bytes(plan.code & ~whole.code),
+                plan.cycles,
+            )
+
+        alike = self.plans(whole)
+        return min(alike, key=added) if alike else min(self.plans(), key=lambda plan: plan.cycles)
+
+    def annotated(self, calls: list[Call]) -> list[Call]:
         """Adds what the memory planner needs to know of a kernel's calls."""
         sources = [operand.buffer for operand in self.inputs]
-        finished, filled = [], set[Buffer]()
+        annotated, filled = [], set[Buffer]()
         for call in calls:
             given = [buffer for buffer in call.buffers if any(source.holds(buffer) for source in sources)]
             fresh = tuple(buffer for buffer in call.buffers if buffer not in filled and buffer not in given)
@@ -76,40 +141,10 @@ class Site:
             allowed = [overlap.source.home.buffer for overlap in call.overlaps]
             pairs = zip(call.overlaps, allowed, strict=True)
             overlaps = tuple(overlap for overlap, home in pairs if allowed.count(home) >= read.count(home))
-            finished.append(replace(call, overlaps=overlaps, tensors=tensors, fresh=fresh))
-        return finished
+            annotated.append(replace(call, overlaps=overlaps, tensors=tensors, fresh=fresh))
+        return annotated
 
     def in_order(self, position: int = 0) -> Overlap:
         """For a kernel that reads each element of this input, and then writes the same one of its output."""
         source = self.inputs[position]
         return Overlap(self.output.buffer, source.buffer, max(self.output.size - source.size, 0))
-
-
-def window_lead(site: Site, window: Window, pixels: int = 1, gathered: bool = False) -> int:
-    """The `Overlap.lead` of a kernel that writes its output in order, in tiles of this many pixels.
-
-    A tile may write any of its bytes at any time or, if `gathered`, only after it has read all its inputs.
-    """
-    source, result = site.inputs[0], site.output
-    (_, width, depth), (rows, columns, channels) = as_image(source.shape), as_image(result.shape)
-    tops, lefts = (
-        np.maximum(np.arange(count) * step - before, 0)
-        for count, step, (before, _) in zip((rows, columns), window.stride, window.padding, strict=True)
-    )
-    corners = (tops[:, None] * width + lefts).ravel() * depth * source.encoding.dtype.itemsize
-    unread = np.minimum.accumulate(corners[::-1])[::-1][pixels if gathered else 0 :]
-    written = (np.arange(len(unread)) + pixels) * channels * result.encoding.dtype.itemsize
-    return int((written - unread).max(initial=0))
-
-
-Kernel: TypeAlias = Callable[[Site], list[Call] | None]
-"""Gives the calls that compute a site, or None if the site is not one that this kernel takes."""
-
-
-@dataclass(frozen=True)
-class Family:
-    """The convolution kernels that suit one kind of core. The first that takes a layer runs it."""
-
-    kernels: tuple[Kernel, ...]
-    prepare: Callable[[IntGraph], IntGraph] = lambda graph: graph
-    """Reshapes inner tensors to suit the kernels. The outputs stay the same, byte for byte."""

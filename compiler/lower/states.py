@@ -7,14 +7,14 @@ import numpy as np
 from crumbc.compiler.graph import IntGraph, Node
 from crumbc.compiler.lower.layers import rearrange
 from crumbc.compiler.lower.program import Call
-from crumbc.compiler.lower.site import Operand, Site
+from crumbc.compiler.lower.site import Family, Operand, Site
 from crumbc.compiler.ops import IntReshape
 
 
-def reset_calls(graph: IntGraph, operands: Mapping[str, Operand]) -> list[Call]:
+def reset_calls(graph: IntGraph, operands: Mapping[str, Operand], family: Family) -> list[Call]:
     calls = []
     for name, state in graph.states.items():
-        site = Site(graph, Node(name, IntReshape(state.initial.shape), ()), (), operands[name])
+        site = Site(Node(name, IntReshape(state.initial.shape), ()), (), operands[name], family)
         calls += rearrange.constants(site, np.arange(state.initial.size), state.initial.ravel())
     return calls
 

@@ -50,7 +50,8 @@ def plan_memory(program: Program, enough: int = 0) -> Arena:
     buffers += [program.tensors[name] for name in (*program.graph.inputs, *program.graph.outputs.values())]
     unique = dict.fromkeys(buffer.home.buffer for buffer in buffers)
     homes = {home: index for index, home in enumerate(unique)}
-    items = _items(homes, buffers, find_conflicts(program, extents))
+    margins = [*((buffer, 0) for buffer in buffers), *(it for call in program.calls for it in call.margins)]
+    items = _items(homes, margins, find_conflicts(program, extents))
     least = max(enough, *(item.floor + item.height for item in items))
     places = place(items, _orders(homes, items, extents), least, _WORK)
 
@@ -61,10 +62,10 @@ def plan_memory(program: Program, enough: int = 0) -> Arena:
     return Arena(size, offsets, _blocks(program, extents, starts))
 
 
-def _items(homes: dict[Buffer, int], buffers: list[Buffer], conflicts: Conflicts) -> list[Item]:
+def _items(homes: dict[Buffer, int], margins: list[tuple[Buffer, int]], conflicts: Conflicts) -> list[Item]:
     floors, heights = [0] * len(homes), [ALIGNMENT] * len(homes)
-    for buffer in buffers:
-        index, margin = homes[buffer.home.buffer], round_up(buffer.margin, ALIGNMENT)
+    for buffer, beyond in margins:
+        index, margin = homes[buffer.home.buffer], round_up(beyond, ALIGNMENT)
         start, stop = word_span(buffer)
         floors[index] = max(floors[index], margin - start)
         heights[index] = max(heights[index], stop + margin)

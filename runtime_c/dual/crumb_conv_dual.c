@@ -1,9 +1,6 @@
 #include "crumb_conv_dual.h"
 
-#define SHORTEST_CHUNK 6        /* quads; it is faster to run the lanes apart than in shorter chunks */
-#define QUADS_APART 16          /* how far they are then run apart */
 #define MOST_CHUNKS 16          /* in a list; the smallest block's sums have room for twice that */
-#define CARRY_LIMIT (32767 / 7) /* the norm whose 3-bit lanes still total 16 bits */
 
 /* Stored sums, of one lane or of whole accumulators: (sums[accumulator][pixel] >> down) & mask. */
 typedef struct {
@@ -101,8 +98,8 @@ static CRUMB_COLD void total_lanes(crumb_conv_run *run, uint32_t count)
             job->mask = low_mask, low_mask = 0;
         } else {
             job->end = end_of_chunk(layer, start, job->inputs, end);
-            if (job->end != end && job->end - job->inputs < SHORTEST_CHUNK) {
-                job->end = job->inputs + least((uint32_t)(end - job->inputs), QUADS_APART);
+            if (job->end != end && job->end - job->inputs < CRUMB_SHORTEST_CHUNK) {
+                job->end = job->inputs + least((uint32_t)(end - job->inputs), CRUMB_QUADS_APART);
                 low_mask = crumb_low_lane_mask(layer->bits);
             }
             job->mask = mask ^ low_mask;
@@ -240,7 +237,7 @@ CRUMB_INLINE void run_tile(crumb_conv_run *run, uint32_t first, uint32_t pixels,
     job->third = pixels > 2 ? 2 * run->pitch : 0;
 
     int one_chunk = layer->limit == CRUMB_NO_LIMIT || (CRUMB_SHORTCUTS && norm <= layer->limit);
-    int may_carry = layer->bits == 3 && layer->packed && !layer->centre && norm <= CARRY_LIMIT;
+    int may_carry = layer->bits == 3 && layer->packed && !layer->centre && norm <= CRUMB_CARRY_LIMIT;
     if (layer->epilogue && (one_chunk || (may_carry && list_chunks(run)))) {
         uint32_t mask = layer->packed ? 0xffff : ~0u;
         for (unsigned p = 0; p < CRUMB_TILE_PIXELS; p++)

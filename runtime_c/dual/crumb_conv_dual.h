@@ -13,9 +13,11 @@
 #include "crumb_tile.h"
 
 #define CRUMB_NO_LIMIT 0xffff /* there are no lanes, or the weights alone show that none can overflow */
+#define CRUMB_SHORTEST_CHUNK 6 /* quads; it is faster to run the lanes apart than in shorter chunks */
+#define CRUMB_CARRY_LIMIT 4681 /* 32767 / 7: the norm whose 3-bit lanes still total 16 bits */
 
 /* When a second pass over a tile counts the norms of all its quads, and takes the centre from its inputs. */
-enum { CRUMB_COUNT_NEVER, CRUMB_COUNT_OVER_LIMIT, CRUMB_COUNT_ALWAYS };
+enum { CRUMB_COUNT_NEVER = 0, CRUMB_COUNT_OVER_LIMIT = 1, CRUMB_COUNT_ALWAYS = 2 };
 
 typedef struct crumb_conv_run crumb_conv_run;
 

@@ -1,7 +1,5 @@
 #include "crumb_dense_dual.h"
 
-#define SHORTEST_CHUNK 3 /* quads; it is faster to run the lanes apart than in shorter chunks */
-#define QUADS_APART 16   /* how many are then run apart */
 
 struct crumb_dense_run {
     crumb_row_job job;
@@ -65,8 +63,8 @@ CRUMB_INLINE void accumulate(crumb_dense_run *run)
             list_chunk(run, first, layer->capacity, lanes ? crumb_lane_limit(bits) : ~0u, &inputs);
 
         job->mask = crumb_operand_mask(bits);
-        if (lanes && (!CRUMB_SHORTCUTS || (job->count < SHORTEST_CHUNK && 4 * next < layer->inputs))) {
-            next = list_chunk(run, first, QUADS_APART, ~0u, &inputs);
+        if (lanes && (!CRUMB_SHORTCUTS || (job->count < CRUMB_SHORTEST_LIST && 4 * next < layer->inputs))) {
+            next = list_chunk(run, first, CRUMB_QUADS_APART, ~0u, &inputs);
             job->start = 0;
             job->mask ^= low_mask;
             layer->kernel(job);

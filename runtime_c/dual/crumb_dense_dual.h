@@ -7,6 +7,8 @@
 
 #include "crumb_row.h"
 
+#define CRUMB_SHORTEST_LIST 3 /* quads; it is faster to run the lanes apart than in shorter lists */
+
 typedef struct crumb_dense_run crumb_dense_run;
 typedef void crumb_dense_epilogue(const crumb_dense_run *run, uint32_t first, uint32_t count);
 

@@ -9,6 +9,7 @@
 #include "crumb_simd.h"
 
 #define CRUMB_DW3_SHIFT 12
+#define CRUMB_DW3_FILTER_BYTES 24
 
 /* One channel's weights. Across a line, the taps are a, b and c. */
 typedef struct CRUMB_MAY_ALIAS {

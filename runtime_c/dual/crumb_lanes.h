@@ -22,6 +22,10 @@
 
 #include "crumb_simd.h"
 
+#define CRUMB_LANE_LIMIT_2 5461 /* (2^14 - 1) / 3: the greatest norm that fits a low lane at 2 bits */
+#define CRUMB_LANE_LIMIT_3 1170 /* (2^13 - 1) / 7: and at 3 */
+#define CRUMB_QUADS_APART 16    /* in a chunk whose lanes are run apart */
+
 CRUMB_INLINE int crumb_has_lanes(uint32_t bits) { return bits < 4; }
 
 CRUMB_INLINE uint32_t crumb_low_lane_mask(uint32_t bits) { return crumb_twice((1u << bits) - 1); }
@@ -31,8 +35,7 @@ CRUMB_INLINE uint32_t crumb_operand_mask(uint32_t bits)
     return bits == 2 ? 0xc003c003u : bits == 3 ? 0xe007e007u : 0x000f000fu;
 }
 
-/* The greatest norm that fits a low lane. */
-CRUMB_INLINE uint32_t crumb_lane_limit(uint32_t bits) { return bits == 2 ? 16383 / 3 : 8191 / 7; }
+CRUMB_INLINE uint32_t crumb_lane_limit(uint32_t bits) { return bits == 2 ? CRUMB_LANE_LIMIT_2 : CRUMB_LANE_LIMIT_3; }
 
 /* The bytes that four operands take. */
 CRUMB_INLINE uint32_t crumb_operand_bytes(uint32_t bits) { return bits < 4 ? 2 * bits : bits; }

@@ -34,7 +34,9 @@ typedef struct {
     const uint8_t *corners[CRUMB_TILE_PIXELS];
 } crumb_taps_job;
 
-/* Fills tiles a byte at a time. It sets only the norms of each one's last quad, to the sums of up to 512
+#define CRUMB_TAPS_SUMMED 512
+
+/* Fills tiles a byte at a time. It sets only the norms of each one's last quad, to the sums of up to CRUMB_TAPS_SUMMED
  * inputs. */
 void crumb_quads_from_taps(const crumb_taps_job *job);
 

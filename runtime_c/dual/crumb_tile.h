@@ -9,6 +9,7 @@
 #include "crumb_lanes.h"
 
 #define CRUMB_TILE_PIXELS 3
+#define CRUMB_QUAD_BYTES 36
 
 /* Four inputs of each pixel, widened. */
 typedef struct CRUMB_MAY_ALIAS {

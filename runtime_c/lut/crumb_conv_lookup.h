@@ -17,6 +17,7 @@
 
 enum {
     CRUMB_LOOKUP_STEPS = 8,      /* in a chunk, at most; a step is two quads, and one byte of a plane */
+    CRUMB_LOOKUP_TABLE_BYTES = 256,
     CRUMB_LOOKUP_ALIGNMENT = 256 /* of the tables, so that an index can be inserted into their address */
 };
 

@@ -4,7 +4,7 @@
 
 #include "crumb_pairs.h"
 
-enum { CRUMB_STRIP_PIXELS = 8, CRUMB_STRIP_PAIRS = 4 };
+enum { CRUMB_STRIP_PIXELS = 8, CRUMB_STRIP_PAIRS = 4, CRUMB_NARROW_ROW_BYTES = 28, CRUMB_WIDE_ROW_BYTES = 44 };
 
 /* An output is saturate((scale * sum + offset * sum(a) + bias + residual term) >> shift), modulo 2^32. */
 typedef struct {

@@ -1,8 +1,6 @@
 #include "crumb_depthwise_plane.h"
 #include "crumb_pairs.h"
 
-enum { BLOCK = 4 }; /* outputs that are summed together */
-
 typedef crumb_plane_tap tap;
 
 /* Copies one channel over the inside of the plane. */
@@ -62,19 +60,19 @@ CRUMB_SHARED void crumb_plane_sum_line(const crumb_plane_job *job, const uint8_t
     const tap *first = job->taps, *last = job->taps_end;
     uint32_t bias = job->bias;
 
-    for (crumb_word *sums = job->sums, *end = job->sums_end; sums < end; sums += BLOCK, corner += BLOCK) {
-        uint32_t sum[BLOCK] = {bias, bias, bias, bias};
+    for (crumb_word *sums = job->sums, *end = job->sums_end; sums < end; sums += CRUMB_PLANE_BLOCK, corner += CRUMB_PLANE_BLOCK) {
+        uint32_t sum[CRUMB_PLANE_BLOCK] = {bias, bias, bias, bias};
         const tap *next = first;
         do {
             const uint8_t *at = corner + next->place;
-            uint32_t weight = next->weight, inputs[BLOCK] = {at[0], at[1], at[2], at[3]};
+            uint32_t weight = next->weight, inputs[CRUMB_PLANE_BLOCK] = {at[0], at[1], at[2], at[3]};
             CRUMB_LOADED(inputs[1], inputs[2], inputs[3]);
             CRUMB_UNROLLED
-            for (uint32_t i = 0; i < BLOCK; i++)
+            for (uint32_t i = 0; i < CRUMB_PLANE_BLOCK; i++)
                 sum[i] += inputs[i] * weight;
         } while (++next != last);
         CRUMB_UNROLLED
-        for (uint32_t i = 0; i < BLOCK; i++)
+        for (uint32_t i = 0; i < CRUMB_PLANE_BLOCK; i++)
             sums[i] = sum[i];
     }
 }

@@ -34,6 +34,8 @@ typedef struct {
 
 void crumb_depthwise_plane(const CRUMB_ROM crumb_depthwise_plane_layer *layer, uint8_t *arena);
 
+enum { CRUMB_PLANE_BLOCK = 4 }; /* outputs that are summed together */
+
 typedef struct {
     crumb_word weight, place;
 } crumb_plane_tap;
@@ -45,7 +47,7 @@ typedef struct {
     uint32_t bias;
 } crumb_plane_job;
 
-/* The sums of one line of windows, in whole blocks of four. */
+/* The sums of one line of windows, in whole blocks. */
 void crumb_plane_sum_line(const crumb_plane_job *job, const uint8_t *corner);
 
 #endif

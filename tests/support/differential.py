@@ -5,6 +5,7 @@ import numpy as np
 from crumbc.compiler.emit import emit
 from crumbc.compiler.graph import evaluate_integer
 from crumbc.compiler.lower import lower
+from crumbc.compiler.lower.lowering import Lowering
 from crumbc.compiler.memory import plan_memory
 from crumbc.sim.emulator import Device, avr, link_model
 from crumbc.sim.native import HostModel, toolchain_for
@@ -63,6 +64,14 @@ def check_program(graph, program, core="host", compiler="clang", *, inputs=None,
     outputs, costs = run_files("model", graph, emit(program, arena, "model"), arena.size, inputs, toolchain)
     assert_same_as_oracle(graph, inputs, outputs)
     return costs
+
+
+def rotations(graph, family, count=None):
+    """Programs that between them run every plan of every layer, or only the first `count` of them."""
+    lowering = Lowering.of(graph, family)
+    for turn in range(count or max(map(len, lowering.offers))):
+        plans = [offers[(turn + index) % len(offers)].plan for index, offers in enumerate(lowering.offers)]
+        yield lowering.program(lowering.schedule(plans))
 
 
 def check(graph, family, core="host", compiler="clang", *, inputs=None, flags=(), **lowering):

@@ -3,7 +3,7 @@
 It needs no kernels of its own: a band is an ordinary call, with less height and other padding.
 """
 
-from crumbc.compiler.lower.bands.calls import band_calls
+from crumbc.compiler.lower.bands.calls import band_calls, cycles_per_band
 from crumbc.compiler.lower.bands.schedule import Chain, Link
 
-__all__ = ["Chain", "Link", "band_calls"]
+__all__ = ["Chain", "Link", "band_calls", "cycles_per_band"]

@@ -5,7 +5,7 @@ middle share their records. Lines that the next round needs again wait in a smal
 rest of the slot is free for the other layers.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
 from crumbc.compiler.lower.bands.lines import band_op, band_shape, is_mean, line_count, line_size
@@ -13,6 +13,7 @@ from crumbc.compiler.lower.bands.schedule import Chain, Link
 from crumbc.compiler.lower.layers import pool
 from crumbc.compiler.lower.layers.rearrange import move
 from crumbc.compiler.lower.packing import round_up
+from crumbc.compiler.lower.plan import Plan
 from crumbc.compiler.lower.program import ALIGNMENT, Buffer, Call
 from crumbc.compiler.lower.site import Operand, Site
 
@@ -54,8 +55,8 @@ class _Slot:
         return self.waiting_room.view(0, len(self.waiting) * self.line)
 
 
-def band_calls(chain: Chain, height: int) -> list[Call]:
-    """`height` is the number of lines that the last layer computes in a round."""
+def band_calls(chain: Chain, plans: Sequence[Plan], height: int) -> list[Call]:
+    """`plans` are those of the whole layers. The last layer computes `height` lines in a round."""
     rounds, calls = chain.rounds(height), []
     progress = [[lines.stop for lines in bands] for bands in rounds]
     slots: dict[int, _Slot] = {}
@@ -77,10 +78,18 @@ def band_calls(chain: Chain, height: int) -> list[Call]:
                 # Lines are set aside before their last reader runs, so that it may overwrite the slot.
                 if owner != index == users[owner][-1]:
                     calls += slots[owner].close(layer, chain.carried(owner, done))
-            calls += lowerer.calls(link, bands[index])
+            calls += lowerer.calls(link, plans[index], bands[index])
             if users.get(index) == [index]:
                 calls += slots[index].close(layer, chain.carried(index, done))
     return calls
+
+
+def cycles_per_band(link: Link, whole: Plan) -> float:
+    """What each further band adds to a layer's time, judged from the plan for its middle line alone."""
+    middle = link.lines // 2
+    calls = _Bands({}).calls(link, whole, range(middle, middle + 1))
+    by_lines = link.lines * sum(whole.costs.cycles(call.work) for call in calls)
+    return max(by_lines - whole.cycles, 0) / max(link.lines - 1, 1)
 
 
 class _Bands:
@@ -91,7 +100,7 @@ class _Bands:
         self._known: dict[Hashable, list[Call]] = {}
         self._sums: dict[str, Buffer] = {}
 
-    def calls(self, link: Link, lines: range) -> list[Call]:
+    def calls(self, link: Link, whole: Plan, lines: range) -> list[Call]:
         site = link.site
         wanted = [range(reach.start(lines.start), reach.stop(lines.stop)) for reach in link.reaches]
         padding = max(-wanted[0].start, 0), max(wanted[0].stop - line_count(site.inputs[0]), 0)
@@ -101,8 +110,8 @@ class _Bands:
         output = self._band(site.output, lines)
         key = site.node.name, padding, *((band.shape, band.buffer.home) for band in (*inputs, output))
         if key not in self._known:
-            node = replace(site.node, op=band_op(site, len(lines), padding))
-            self._known[key] = _lower_aligned(site.with_node(node, inputs, output))
+            op = band_op(site, len(lines), padding)
+            self._known[key] = _lower_aligned(site.with_op(op, inputs, output), whole)
         return self._known[key]
 
     def _band(self, whole: Operand, lines: range) -> Operand:
@@ -114,17 +123,17 @@ class _Bands:
     def _mean(self, site: Site, band: Operand, first: bool, last: bool) -> list[Call]:
         sums = self._sums.setdefault(site.node.name, pool.sums_for(band.shape))
         site = replace(site, inputs=(band,))
-        (call,) = site.finish([pool.mean(site, sums, first, last)])
+        (call,) = site.annotated([pool.mean(site, sums, first, last)])
         return [replace(call, fresh=tuple(buffer for buffer in call.fresh if first or buffer is not sums))]
 
 
-def _lower_aligned(site: Site) -> list[Call]:
+def _lower_aligned(site: Site, whole: Plan) -> list[Call]:
     """Kernels need their tensors on word boundaries, so a band that is not goes through a copy."""
     layer, (*inputs, output) = site.node.name, map(_aligned, (*site.inputs, site.output))
     pairs = zip(site.inputs, inputs, strict=True)
     before = [_copy(layer, band.buffer, copy.buffer) for band, copy in pairs if copy is not band]
     after = [_copy(layer, output.buffer, site.output.buffer)] if output is not site.output else []
-    return [*before, *replace(site, inputs=tuple(inputs), output=output).lower(), *after]
+    return [*before, *replace(site, inputs=tuple(inputs), output=output).plan_like(whole).calls, *after]
 
 
 def _aligned(band: Operand) -> Operand:

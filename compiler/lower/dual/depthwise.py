@@ -1,33 +1,28 @@
-"""Lowers depthwise convolutions of bytes to `crumb_depthwise_3x3` or `crumb_depthwise_dual`."""
+"""Plans for `crumb_depthwise_3x3` and `crumb_depthwise_dual`, which take depthwise layers of bytes."""
 
 from dataclasses import replace
-from math import prod
+from math import ceil, prod
 
 import numpy as np
 
-from crumbc.compiler.lower.packing import fits_int16, geometry, packed_codes, round_up, short_channels
-from crumbc.compiler.lower.program import Buffer, Call, Overlap, Symbol, Value
-from crumbc.compiler.lower.site import Site, window_lead
+from crumbc.compiler.lower.packing import even_split, fits_int16, packed_codes, round_up, short_channels
+from crumbc.compiler.lower.program import Buffer, Overlap, Symbol, Value
+from crumbc.compiler.lower.site import Plans, Site
+from crumbc.compiler.lower.windows import geometry, inner_size, window_lead
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.numerics.weights import IntMatrix
 from crumbc.compiler.numerics.window import as_image
 from crumbc.compiler.ops import IntConv
+from crumbc.runtime_c import constant
 
-_SHIFT_3X3 = 12
-_FILTER_BYTES = 24
-_BATCH, _FRUGAL_BATCH = 16, 8
-_UNPACKED_BYTES, _FRUGAL_UNPACKED_BYTES = 2048, 384
-_FEWEST_PIXELS = 3  # that repay unpacking the filters
+_BATCHES = (16, 8)  # 3x3 filters that are unpacked at once
+_UNPACKED_BYTES = (2048, 384)  # of other filters
 
 
-def lower(site: Site) -> list[Call] | None:
-    op = site.node.op
-    if not isinstance(op, IntConv) or op.groups != op.in_channels or op.groups == 1 or op.residual_scale:
-        return None
-    if op.source.bits != 8 or op.result.bits != 8 or not fits_int16(op.matrix.values()):
-        return None
-    call = _three_by_three(site, op) or _any_window(site, op)
-    return None if call is None else [call]
+def _is_plain_depthwise(op: IntConv) -> bool:
+    if not 1 < op.groups == op.in_channels == op.out_channels or op.residual_scale:
+        return False
+    return op.source.bits == op.result.bits == 8 and fits_int16(op.matrix.values())
 
 
 def _lowest_weights(matrix: IntMatrix) -> Array:
@@ -60,14 +55,14 @@ def _at_shift(matrix: IntMatrix, shift: int, op: IntConv) -> IntMatrix | None:
     return scaled if fits else None
 
 
-def _three_by_three(site: Site, op: IntConv) -> Call | None:
+def three_by_three_plans(site: Site, op: IntConv) -> Plans:
     window, (height, width, channels) = op.window, as_image(site.inputs[0].shape)
     (rows, columns, _), ((top, bottom), (left, right)) = as_image(site.output.shape), window.padding
-    ordinary = window.kernel == (3, 3) and window.dilation == (1, 1) and op.out_channels == channels
+    ordinary = window.kernel == (3, 3) and window.dilation == (1, 1) and _is_plain_depthwise(op)
     padded_plainly = max(top, bottom, left, right) <= (op.source.zero == 0)
-    matrix = _at_shift(op.matrix, _SHIFT_3X3, op)
-    if not ordinary or not padded_plainly or matrix is None or max(height, width * channels) >= 2**16:
-        return None
+    matrix = _at_shift(op.matrix, constant("CRUMB_DW3_SHIFT"), op) if ordinary else None
+    if not padded_plainly or matrix is None or max(height, width * channels) >= 2**16:
+        return
 
     taps, along, across = matrix.codes.reshape(-1, 3, 3), channels, width * channels
     if window.stride == (1, 1) and left == right == 1 and min(height, width) >= 2:
@@ -78,18 +73,15 @@ def _three_by_three(site: Site, op: IntConv) -> Call | None:
         whole_lines = (height - 1 - top) // 2
         line_after, line_words = rows - top - whole_lines, 0
     else:
-        return None
-    batch = min(_FRUGAL_BATCH if site.frugal else _BATCH, channels)
+        return
     codes = np.hstack([taps[:, :2].transpose(0, 2, 1).reshape(-1, 6), taps[:, 2]])
+    stride, unpack = window.stride[0], "any" if _needs_codebook(matrix) else "even"
     fields: dict[str, Value] = {
-        "kernel": Symbol(f"crumb_dw3_stride_{window.stride[0]}"),
-        "unpack": Symbol(f"crumb_unpack_{'any' if _needs_codebook(matrix) else 'even'}_3x3"),
+        "kernel": Symbol(f"crumb_dw3_stride_{stride}"),
+        "unpack": Symbol(f"crumb_unpack_{unpack}_3x3"),
         **_tables(matrix, codes),
-        "in": site.inputs[0].buffer.at(),
-        "out": site.output.buffer.at(),
-        "scratch": Buffer(_FILTER_BYTES * batch + 4 * line_words).at(),
+        **site.places,
         "count": channels,
-        "batch": batch,
         "along": along,
         "across": across,
         "length": width,
@@ -100,26 +92,31 @@ def _three_by_three(site: Site, op: IntConv) -> Call | None:
         "pad_start": left,
     }
     in_place = Overlap(site.output.buffer, site.inputs[0].buffer, exact=True)
-    return site.call("crumb_depthwise_3x3", "crumb_depthwise_3x3_layer", fields, (in_place,))
+    lines = channels * (whole_lines + top + line_after)
+    steps = {f"channels_{stride}": channels, f"lines_{stride}": lines, f"outputs_{stride}": site.output.count}
+    steps |= {
+        f"unpacked_{unpack}": channels,
+        "wide_codes": channels * ((matrix.bits > 3) + (matrix.bits > 5)),
+    }
+    steps["edge_places"] = channels * line_words * (top + line_after)
+    for batch in dict.fromkeys(min(most, channels) for most in _BATCHES):
+        scratch = Buffer(constant("CRUMB_DW3_FILTER_BYTES") * batch + 4 * line_words)
+        fields, steps = (
+            fields | {"scratch": scratch.at(), "batch": batch},
+            steps | {"batches": ceil(channels / batch)},
+        )
+        yield [site.call("crumb_depthwise_3x3", "crumb_depthwise_3x3_layer", fields, steps, (in_place,))]
 
 
-def _any_window(site: Site, op: IntConv) -> Call | None:
+def any_window_plans(site: Site, op: IntConv) -> Plans:
     channels, taps = op.in_channels, round_up(prod(op.window.kernel), 2)
-    # The other 3x3 layers are faster on the portable kernel, which loads each input three times and not nine.
-    rolls = op.window.span == (3, 3) and op.window.stride == (1, 1) and op.source.zero == 0
-    if channels % 4 or op.out_channels != channels or prod(site.output.shape[:-1]) < _FEWEST_PIXELS or rolls:
-        return None
+    if channels % 4 or not _is_plain_depthwise(op):
+        return
     channel_bytes = 4 + 2 * taps + 1
-    most = max((_FRUGAL_UNPACKED_BYTES if site.frugal else _UNPACKED_BYTES) // channel_bytes // 4 * 4, 4)
-    passes = -(-channels // most)
-    block = round_up(-(-channels // passes), 4)
     fields: dict[str, Value] = {
         "shape": geometry(site, op.window),
         **_tables(op.matrix, op.matrix.codes),
-        "in": site.inputs[0].buffer.at(),
-        "out": site.output.buffer.at(),
-        "scratch": Buffer(block * channel_bytes + 4 * taps).at(),
-        "block": block,
+        **site.places,
         "taps": taps,
         "shift": op.matrix.shift,
         "in_zero": op.source.zero,
@@ -128,4 +125,16 @@ def _any_window(site: Site, op: IntConv) -> Call | None:
     trailing = Overlap(
         site.output.buffer, site.inputs[0].buffer, window_lead(site, op.window, gathered=True), exact=True
     )
-    return site.call("crumb_depthwise_dual", "crumb_depthwise_dual_layer", fields, (trailing,))
+    edges, outputs = site.pixels - prod(inner_size(site, op.window)), site.output.count
+    steps = {"channels": channels, "unpacked": channels * taps, "outputs": outputs, "macs": outputs * taps}
+    for block in dict.fromkeys(
+        even_split(channels, max(it // channel_bytes // 4 * 4, 4), 4) for it in _UNPACKED_BYTES
+    ):
+        passes = ceil(channels / block)
+        fields = fields | {"scratch": Buffer(block * channel_bytes + 4 * taps).at(), "block": block}
+        steps |= {
+            "windows": passes * site.pixels,
+            "edges": passes * edges,
+            "listed": passes * (edges + 1) * taps,
+        }
+        yield [site.call("crumb_depthwise_dual", "crumb_depthwise_dual_layer", fields, steps, (trailing,))]

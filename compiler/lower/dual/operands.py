@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from crumbc.compiler.lower.packing import fits_int16, pad_axis
+from crumbc.compiler.lower.statistics import typical_magnitude
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.numerics.encoding import Encoding
 from crumbc.compiler.numerics.weights import IntMatrix
+from crumbc.runtime_c import constant
 
-LANE_LIMITS = {2: 16383 // 3, 3: 8191 // 7}
-"""The greatest sum of inputs that is sure to fit a low lane."""
-
-_UNKNOWN_SPREAD = 25
+LANE_LIMITS = {bits: constant(f"CRUMB_LANE_LIMIT_{bits}") for bits in (2, 3)}
+"""The greatest norm that is sure to fit a low lane."""
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,8 @@ class Levels:
 
     @staticmethod
     def of(matrix: IntMatrix) -> "Levels":
-        parts = (matrix.codebook[matrix.codes], matrix.scale, matrix.offset, matrix.bias)
-        return Levels(*(part.astype(np.int64) for part in parts))
+        parts = (matrix.scale, matrix.offset, matrix.bias)
+        return Levels(matrix.codebook.take(matrix.codes), *(part.astype(np.int64) for part in parts))
 
     @property
     def is_low_lane(self) -> Array:
@@ -46,7 +46,11 @@ class Levels:
     def in_lanes(self, bits: int) -> "Levels":
         """With the odd channels' levels signed, as the high lanes hold them."""
         middle = ~self.is_low_lane * 2 ** (bits - 1)
-        return replace(self, levels=self.levels - middle[:, None], offset=self.offset + middle * self.scale)
+        return replace(
+            self,
+            levels=self.levels - middle[:, None].astype(np.int16),
+            offset=self.offset + middle * self.scale,
+        )
 
     def lightened(self, bits: int) -> "Levels":
         """Turns the low lanes' levels upside down wherever that makes their sum smaller."""
@@ -82,11 +86,6 @@ def is_read_as_stored(matrix: IntMatrix) -> bool:
     return has_lanes(matrix) or (matrix.bits in (4, 8) and matrix.is_even)
 
 
-def typical_magnitude(source: Encoding, centre: int) -> float:
-    """About what one input adds to a load, once `centre` is taken from it."""
-    return float(np.hypot(source.typical - centre, source.spread or _UNKNOWN_SPREAD))
-
-
 def centre_of(source: Encoding, inputs: int, bits: int, share: float = 1) -> int:
     """What to take from each input so that chunks stay long, if that leaves them this share of the limit."""
     plain, centred = typical_magnitude(source, 0), typical_magnitude(source, source.typical) / share
@@ -107,7 +106,7 @@ def in_column_order(levels: Array, depth: int) -> Array:
 
 def operands_of(levels: Array, bits: int, accumulators: int) -> Array:
     """The operands of [channel][input] levels, as [group][pair][accumulator]."""
-    codes = levels & 2**bits - 1
+    codes = levels.astype(np.int64) & 2**bits - 1
     halves = in_stream_order(codes[0::2] | codes[1::2] << 16 - bits if bits < 4 else codes, accumulators)
     return np.asarray(halves[..., 0] | halves[..., 1] << 16)
 

@@ -111,6 +111,12 @@ def _even_runs(corners: Array) -> Iterator[tuple[list[int], Axis]]:
         yield corners[first].tolist(), Axis(1, 0)
 
 
+def block_steps(blocks: Sequence[Block], kind: str = "elements") -> dict[str, float]:
+    """What the time of a kernel that walks these depends on."""
+    rows = sum(block.count // block.row.length for block in blocks)
+    return {"blocks": len(blocks) - 1, "rows": rows, kind: sum(block.count for block in blocks)}
+
+
 def table_bytes(blocks: Iterable[Block]) -> int:
     return sum(1 + max(len(block.axes), 1) for block in blocks) * _ENTRY.itemsize
 

@@ -5,14 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from crumbc.compiler.lower.layers.blocks import Block, block_table, broadcast_block
+from crumbc.compiler.lower.layers.blocks import Block, block_steps, block_table, broadcast_block
 from crumbc.compiler.lower.layers.scaling import scaling
 from crumbc.compiler.lower.program import Call, Overlap, Table, Value
-from crumbc.compiler.lower.site import Operand, Site
+from crumbc.compiler.lower.site import Operand, Plans, Site
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.numerics.window import Shape
 from crumbc.compiler.ops import IntAdd, IntAffine, IntExtremum, IntMultiply, IntPRelu
 from crumbc.compiler.ops.rescale import Rescale
+
+Elementwise = IntAdd | IntAffine | IntExtremum | IntMultiply | IntPRelu
 
 _FAST_VARIANTS = {
     "add": ("8_dense", "8_fixed", "16_dense"),
@@ -23,35 +25,42 @@ _FAST_VARIANTS = {
 }
 
 
-def lower(site: Site) -> list[Call] | None:
-    match op := site.node.op:
+def plans(site: Site, op: Elementwise) -> Plans:
+    match op:
         case IntAdd():
             # The kernels are fastest when it is the second input that broadcasts.
             order = -1 if site.inputs[0].count < site.inputs[1].count else 1
             first, second = op.multipliers[::order]
             terms = {"a_multiplier": first, "b_multiplier": second, "bias": op.bias, "shift": op.shift}
-            return [_binary(replace(site, inputs=site.inputs[::order]), "add", terms)]
+            yield [_binary(replace(site, inputs=site.inputs[::order]), "add", terms)]
         case IntMultiply():
             order = -1 if site.inputs[0].count < site.inputs[1].count and not op.halve else 1
             first, second = op.zeros[::order]
             terms = {"a_zero": first, "b_zero": second, "halve": op.halve, "drop": op.drop}
             swapped = replace(site, inputs=site.inputs[::order])
-            return [_binary(swapped, "multiply", terms | _terms(op.rescale))]
+            yield [_binary(swapped, "multiply", terms | _terms(op.rescale))]
         case IntAffine() if op.bias.size == 1:
             rescale = Rescale(op.multiplier.item(), op.bias.item(), op.shift, op.result)
             block = _block(site, ())
-            return [requantize(site, site.inputs[0], [block], rescale, (site.in_order(),))]
+            yield [requantize(site, site.inputs[0], [block], rescale, (site.in_order(),))]
         case IntAffine():
-            return [_with_constants(site, "affine", {"shift": op.shift}, op.multiplier, op.bias)]
+            yield [_with_constants(site, "affine", {"shift": op.shift}, op.multiplier, op.bias)]
         case IntPRelu():
             terms = {"a_zero": op.zero, "a_multiplier": op.above, "bias": op.bias, "shift": op.shift}
-            return [_with_constants(site, "prelu", terms, op.below)]
+            yield [_with_constants(site, "prelu", terms, op.below)]
         case IntExtremum():
             block = _block(site, site.inputs[1].shape)
             fields = _tensors(site, site.inputs, [block]) | {"maximum": op.maximum}
             fields |= {"a_scaling": scaling(op.rescales[0]), "b_scaling": scaling(op.rescales[1])}
-            return [site.call("crumb_extremum", "crumb_extremum_layer", fields, _overlaps(site, block))]
-    return None
+            yield [
+                site.call(
+                    "crumb_extremum",
+                    "crumb_extremum_layer",
+                    fields,
+                    block_steps([block]),
+                    _overlaps(site, block),
+                )
+            ]
 
 
 def requantize(
@@ -97,7 +106,9 @@ def _call(
     width, *other_widths = {operand.encoding.bits for operand in (*sources, site.output)}
     fast = not other_widths and f"{width}_{layout}" in _FAST_VARIANTS[operation]
     function = f"crumb_{operation}_{width}_{layout}" if fast else f"crumb_{operation}"
-    return site.call(function, "crumb_elementwise_layer", _tensors(site, sources, blocks) | fields, overlaps)
+    steps = block_steps(blocks, f"from_{sources[0].encoding.bits}_to_{site.output.encoding.bits}")
+    fields = _tensors(site, sources, blocks) | fields
+    return site.call(function, "crumb_elementwise_layer", fields, steps, overlaps)
 
 
 def _tensors(site: Site, sources: Sequence[Operand], blocks: Sequence[Block]) -> dict[str, Value]:

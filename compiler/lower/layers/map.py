@@ -1,20 +1,14 @@
 """Lowers functions of one value to the tables of `crumb_map.h`."""
 
-from crumbc.compiler.lower.program import Call, Table, Value
-from crumbc.compiler.lower.site import Site
+from crumbc.compiler.lower.program import Table
+from crumbc.compiler.lower.site import Plans, Site
 from crumbc.compiler.ops import IntCurve, IntMap
 from crumbc.compiler.ops.map import segment_bits
 
 
-def lower(site: Site) -> list[Call] | None:
-    op, output = site.node.op, site.output
-    if not isinstance(op, IntMap | IntCurve):
-        return None
-    fields: dict[str, Value] = {
-        "in": site.inputs[0].buffer.at(),
-        "out": output.buffer.at(),
-        "count": output.count,
-    }
+def plans(site: Site, op: IntMap | IntCurve) -> Plans:
+    output = site.output
+    fields = site.places | {"count": output.count}
     if isinstance(op, IntCurve):
         function, record = "crumb_curve", "crumb_curve_layer"
         fields |= {
@@ -28,4 +22,4 @@ def lower(site: Site) -> list[Call] | None:
     else:
         function, record = "crumb_map", "crumb_map_layer"
         fields["table"] = Table(op.table)
-    return [site.call(function, record, fields, (site.in_order(),))]
+    yield [site.call(function, record, fields, {"elements": output.count}, (site.in_order(),))]

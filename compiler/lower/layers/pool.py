@@ -5,7 +5,8 @@ from math import prod
 import numpy as np
 
 from crumbc.compiler.lower.program import Buffer, Call, Overlap, Table, Value
-from crumbc.compiler.lower.site import Site, window_lead
+from crumbc.compiler.lower.site import Plans, Site
+from crumbc.compiler.lower.windows import window_lead
 from crumbc.compiler.numerics.encoding import Encoding
 from crumbc.compiler.numerics.window import Shape, Window, as_image
 from crumbc.compiler.ops import IntAveragePool, IntMaxPool, IntOp
@@ -13,12 +14,11 @@ from crumbc.compiler.ops import IntAveragePool, IntMaxPool, IntOp
 _LANE_TAPS = 256  # the sum of this many bytes fits a 16-bit lane
 
 
-def lower(site: Site) -> list[Call] | None:
-    op, source = site.node.op, site.inputs[0]
-    if not isinstance(op, IntMaxPool | IntAveragePool):
-        return None
+def plans(site: Site, op: IntMaxPool | IntAveragePool) -> Plans:
+    source = site.inputs[0]
     if is_whole_mean(op, source.shape, source.encoding):
-        return [mean(site, sums_for(source.shape), first=True, last=True)]
+        yield [mean(site, sums_for(source.shape), first=True, last=True)]
+        return
 
     (height, width, channels), (rows, columns, _) = as_image(source.shape), as_image(site.output.shape)
     pixel = channels * source.encoding.dtype.itemsize
@@ -31,8 +31,7 @@ def lower(site: Site) -> list[Call] | None:
     fields: dict[str, Value] = {
         "down": slidings[1 - across],
         "across": slidings[across],
-        "in": source.buffer.at(),
-        "out": site.output.buffer.at(),
+        **site.places,
         "channels": channels,
         "in_bits": source.encoding.bits,
         "out_bits": site.output.encoding.bits,
@@ -46,7 +45,13 @@ def lower(site: Site) -> list[Call] | None:
         fields |= {"multipliers": Table(op.multipliers.astype(np.int32)), "by_count": len(op.multipliers) > 1}
         fields |= {"bias": op.bias, "in_zero": op.zero, "drop": op.drop, "shift": op.shift}
     overlap = Overlap(site.output.buffer, source.buffer, window_lead(site, op.window))
-    return [site.call(function, "crumb_pool_layer", fields, (overlap,))]
+    outputs, kernel = site.output.count, op.window.kernel
+    steps = {"rows": (rows, columns)[1 - across], "pixels": site.pixels, "outputs": outputs}
+    steps |= {
+        "tap_rows": outputs * kernel[1 - across],
+        f"taps_{source.encoding.bits}": outputs * prod(kernel),
+    }
+    yield [site.call(function, "crumb_pool_layer", fields, steps, (overlap,))]
 
 
 def _max_pool_function(window: Window, across: int, bits: int, in_words: bool) -> str:
@@ -99,4 +104,5 @@ def mean(site: Site, sums: Buffer, first: bool, last: bool) -> Call:
         "last": last,
     }
     overlap = Overlap(site.output.buffer, source.buffer, -source.size)  # every read precedes every write
-    return site.call("crumb_mean", "crumb_mean_layer", fields, (overlap,) if last else ())
+    steps = {"channels": source.shape[-1], "elements": source.count, "means": last * source.shape[-1]}
+    return site.call("crumb_mean", "crumb_mean_layer", fields, steps, (overlap,) if last else ())

@@ -6,11 +6,18 @@ from math import gcd
 
 import numpy as np
 
-from crumbc.compiler.lower.layers.blocks import Axis, Block, block_table, find_blocks, table_bytes
+from crumbc.compiler.lower.layers.blocks import (
+    Axis,
+    Block,
+    block_steps,
+    block_table,
+    find_blocks,
+    table_bytes,
+)
 from crumbc.compiler.lower.layers.elementwise import requantize
 from crumbc.compiler.lower.layers.scaling import scaling
 from crumbc.compiler.lower.program import ALIGNMENT, At, Call, Overlap, Record, Table, Value
-from crumbc.compiler.lower.site import Operand, Site
+from crumbc.compiler.lower.site import Operand, Plans, Site, work_of
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.ops import IntOp, IntRearrange
 from crumbc.compiler.ops.rescale import Rescale
@@ -20,10 +27,7 @@ _LONG_RUN = 12  # units; from here on, copying a run whole repays the cost of st
 _UNIT_NAMES = {1: "bytes", 2: "shorts", 4: "words"}
 
 
-def lower(site: Site) -> list[Call] | None:
-    op = site.node.op
-    if not isinstance(op, IntRearrange):
-        return None
+def plans(site: Site, op: IntRearrange) -> Plans:
     starts = list(accumulate((source.count for source in site.inputs), initial=0))
     index, calls = op.index.ravel() % (starts[-1] + len(op.constants)), []
     for source, rescale, (start, stop) in zip(site.inputs, op.rescales, pairwise(starts), strict=True):
@@ -31,7 +35,7 @@ def lower(site: Site) -> list[Call] | None:
             calls += _copies(site, source, rescale, out, index[out] - start)
     if len(out := np.flatnonzero(index >= starts[-1])):
         calls += constants(site, out, op.constants[index[out] - starts[-1]])
-    return calls
+    yield calls
 
 
 def view_offset(op: IntOp, inputs: tuple[Operand, ...]) -> int | None:
@@ -48,7 +52,16 @@ def move(layer: str, source: At, result: At, size: int) -> Call:
     """Copies one run of bytes."""
     record = Record("crumb_move_layer", {"in": source, "out": result, "size": size})
     overlap = Overlap(result.buffer, source.buffer, result.offset - source.offset)
-    return Call(layer, "crumb_move", record, (overlap,), fresh=(result.buffer,))
+    is_aligned = not any((at.buffer.home.offset + at.offset) % ALIGNMENT for at in (source, result))
+    work = work_of(
+        "crumb_move",
+        {
+            "aligned_bytes" if is_aligned else "bytes": size,
+            "odd_words": size % 32 // 4,
+            "odd_bytes": size % 4,
+        },
+    )
+    return Call(layer, "crumb_move", record, (overlap,), fresh=(result.buffer,), work=work)
 
 
 def constants(site: Site, out: Array, values: Array) -> list[Call]:
@@ -58,12 +71,12 @@ def constants(site: Site, out: Array, values: Array) -> list[Call]:
         blocks = block_table(find_blocks(out, np.arange(len(out))))
         table = Table(values.astype(np.int16))
         fields: dict[str, Value] = {"blocks": blocks, "values": table, "out": at, "bits": encoding.bits}
-        return [site.call("crumb_constants", "crumb_constants_layer", fields)]
+        return [site.call("crumb_constants", "crumb_constants_layer", fields, {"elements": len(out)})]
     calls, size = [], encoding.dtype.itemsize
     for unit, group in _by_unit([_in_bytes(block, size) for block in find_blocks(out, out)]).items():
         value = sum(int(values[0]) % 2**encoding.bits << shift for shift in range(0, 8 * unit, encoding.bits))
         fields = {"blocks": block_table(group), "out": at, "value": value, "bits": 8 * unit}
-        calls.append(site.call("crumb_fill", "crumb_fill_layer", fields))
+        calls.append(site.call("crumb_fill", "crumb_fill_layer", fields, block_steps(group)))
     return calls
 
 
@@ -94,7 +107,10 @@ def _copies(site: Site, source: Operand, rescale: Rescale | None, out: Array, in
             "out": site.output.buffer.at(),
         }
         overlap = _overlap(site, source, group, unit, unit)
-        calls.append(site.call(f"crumb_copy_{name}", "crumb_copy_layer", fields, overlap))
+        steps = block_steps(
+            group, "elements" if min(map(_unit, group)) < ALIGNMENT or name != "runs" else "aligned"
+        )
+        calls.append(site.call(f"crumb_copy_{name}", "crumb_copy_layer", fields, steps, overlap))
     return calls
 
 
@@ -147,4 +163,6 @@ def _listed(site: Site, source: Operand, rescale: Rescale | None, out: Array, in
         "in_bits": source.encoding.bits,
         "out_bits": site.output.encoding.bits,
     }
-    return site.call("crumb_copy_listed", "crumb_copy_listed_layer", fields)
+    return site.call(
+        "crumb_copy_listed", "crumb_copy_listed_layer", fields, {"places": len(table), "elements": len(out)}
+    )

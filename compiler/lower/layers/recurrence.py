@@ -1,15 +1,17 @@
 """Lowers an LSTM or a GRU to a loop, whose matrix products run on the core's own dense kernels."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
+from itertools import product
 from math import prod
 
 import numpy as np
 
 from crumbc.compiler.graph import IntGraph, Node
 from crumbc.compiler.lower.layers.scaling import scaling
-from crumbc.compiler.lower.program import Buffer, Call, Routine, Table, Value
-from crumbc.compiler.lower.site import Operand, Site
+from crumbc.compiler.lower.plan import Plan
+from crumbc.compiler.lower.program import Buffer, Routine, Table, Value
+from crumbc.compiler.lower.site import Operand, Plans, Site
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.numerics.encoding import Encoding
 from crumbc.compiler.numerics.window import Window
@@ -50,26 +52,20 @@ def _projection(graph: IntGraph, loop: Node[IntOp]) -> list[Node[IntOp]]:
     return []
 
 
-def lower(site: Site) -> list[Call] | None:
-    op, source = site.node.op, site.inputs[0]
-    if not isinstance(op, IntRecurrence):
-        return None
-    step = Operand.new(source.shape[-1:], source.encoding)
+def plans(site: Site, op: IntRecurrence) -> Plans:
+    source = site.inputs[0]
+    step = projected = Operand.new(source.shape[-1:], source.encoding)
     operand = Operand.new((op.units,), op.product.source)
-    steps = _Steps(site)
+    inner, before = _InnerLayers(site), []
     if op.projection:
-        projected = steps.add(op.projection, op.projection.result, step, op.projection_name)
+        projected, choices = inner.add(op.projection, op.projection.result, step, op.projection_name)
+        before.append(choices)
     elif source.encoding.bits == 8:
         wide = replace(source.encoding, bits=16)
-        projected = steps.add(IntAffine(np.array(1), np.array(0), 0, wide), wide, step)
-    else:
-        projected = step
-    first, *after_reset = op.products
-    products = steps.add(first, first.result, operand)
-    fields: dict[str, Value] = {"multiply": steps.take()}
-    for matrix in after_reset:
-        fields["reset_products"] = steps.add(matrix, matrix.result, operand).buffer.at()
-        fields["multiply_reset"] = steps.take()
+        projected, choices = inner.add(IntAffine(np.array(1), np.array(0), 0, wide), wide, step)
+        before.append(choices)
+    (products, choices), *after_reset = (inner.add(it, it.result, operand) for it in op.products)
+    fields: dict[str, Value] = {"reset_products": after_reset[0][0].buffer.at()} if after_reset else {}
     fields |= {
         "gate": _gate(op.gate_sum, op.gate_points),
         "activation": _gate(op.activation_sum, op.activation_points),
@@ -77,8 +73,7 @@ def lower(site: Site) -> list[Call] | None:
         **({"cell": _state(site, op, 1)} if op.cell == "lstm" else {}),
         "cell_to_activation": scaling(op.cell_to_activation),
         "hidden_to_operand": scaling(op.hidden_to_product),
-        "in": source.buffer.at(),
-        "out": site.output.buffer.at(),
+        **site.places,
         "step": step.buffer.at(),
         "projected": projected.buffer.at(),
         "products": products.buffer.at(),
@@ -95,30 +90,43 @@ def lower(site: Site) -> list[Call] | None:
         "out_bits": site.output.encoding.bits,
         "output_is_operand": op.final[0] == op.hidden_to_product,
     }
-    return [site.call(f"crumb_{op.cell}", "crumb_recurrence_layer", fields)]
+    steps, ahead = prod(source.shape[:-1]), len(before) + 1
+    own = {"steps": steps, "gates": steps * op.units, "step_bytes": steps * step.size}
+    own["outputs"] = site.output.count
+    for chosen in product(*before, choices, *(its_choices for _, its_choices in after_reset)):
+        parts = {"multiply": chosen[:ahead], "multiply_reset": chosen[ahead:]}
+        routines: dict[str, Value] = {
+            name: Routine([c for it in part for c in it.calls]) for name, part in parts.items() if part
+        }
+        call = site.call(f"crumb_{op.cell}", "crumb_recurrence_layer", routines | fields, own)
+        work = Counter(call.work)
+        for plan in chosen:
+            work.update({key: steps * count for key, count in plan.work.items()})
+        margins = tuple(margin for plan in chosen for it in plan.calls for margin in it.margins)
+        yield [replace(call, work=work, margins=margins)]
 
 
-class _Steps:
-    """Collects the layers that run inside a loop. They run one after another, and so share their scratch."""
+class _InnerLayers:
+    """The layers that run inside a loop. They run one after another, and so share their scratch."""
 
     def __init__(self, site: Site) -> None:
         self._site = site
-        self._calls: list[Call] = []
         self._scratch: defaultdict[int, Buffer] = defaultdict(lambda: Buffer(0))
 
-    def add(self, op: IntOp, result: Encoding, source: Operand, name: str = "") -> Operand:
+    def add(self, op: IntOp, result: Encoding, source: Operand, name: str = "") -> tuple[Operand, list[Plan]]:
+        """Its output, and the plans that are best at something. The loop offers every combination."""
         output = Operand.new(op.shape(source.shape), result)
         node = Node(name or self._site.node.name, op, self._site.node.inputs[:1])
-        calls = self._site.with_node(node, (source,), output).lower()
-        scratch = {buffer: None for call in calls for buffer in call.buffers if buffer not in call.tensors}
-        for rank, buffer in enumerate(sorted(scratch, key=lambda buffer: -buffer.size)):
-            buffer.within = self._scratch[rank].at()
-        self._calls += calls
-        return output
-
-    def take(self) -> Routine:
-        calls, self._calls = self._calls, []
-        return Routine(calls)
+        found = [it for it in Site(node, (source,), output, self._site.family).plans() if not it.widened]
+        found.sort(key=lambda plan: plan.cycles)
+        frontier = [it for rank, it in enumerate(found) if all(it.scratch < x.scratch for x in found[:rank])]
+        smallest = min(found, key=lambda plan: plan.table_bytes + plan.costs.code_bytes(plan.code))
+        kept = list(dict.fromkeys([*frontier, smallest]))
+        for plan in kept:
+            scratch = {it: None for call in plan.calls for it in call.buffers if it not in call.tensors}
+            for rank, buffer in enumerate(sorted(scratch, key=lambda buffer: -buffer.size)):
+                buffer.within = self._scratch[rank].at()
+        return output, kept
 
 
 def _gate(total: IntAdd, points: Array) -> dict[str, Value]:

@@ -1,19 +1,27 @@
-"""Lowers convolutions with few bits to `crumb_conv_lookup`, whose header explains the method."""
+"""Plans for `crumb_conv_lookup`, which takes weights of few bits. Its header explains the method."""
 
 from dataclasses import dataclass
+from functools import partial
+from math import ceil
 
 import numpy as np
 
-from crumbc.compiler.lower.lut.strips import NARROW_ROW_BYTES, WIDE_ROW_BYTES, Strips, even_split
-from crumbc.compiler.lower.packing import pad_axis, round_up
-from crumbc.compiler.lower.program import Call, Symbol, Table, Value
+from crumbc.compiler.lower.lut.strips import BLOCKS, NARROW_ROW_BYTES, WIDE_ROW_BYTES, Strips
+from crumbc.compiler.lower.packing import even_split, pad_axis, round_up
+from crumbc.compiler.lower.program import Buffer, Call, Symbol, Table, Value
 from crumbc.compiler.lower.shared.digits import Digits
-from crumbc.compiler.lower.site import Site
+from crumbc.compiler.lower.site import Plans, Site
 from crumbc.compiler.numerics.arrays import Array
+from crumbc.compiler.ops import IntConv
+from crumbc.runtime_c import constant
 
-_STEP_INPUTS, _STEP_BYTES, _ALIGNMENT = 8, 512, 256
-_CHUNK_STEPS, _FRUGAL_CHUNK_STEPS = 8, 4
-_MOST_PLANES = 5  # with more, multiplying is faster
+_STEP_INPUTS, _STEP_BYTES, _ALIGNMENT = (
+    8,
+    2 * constant("CRUMB_LOOKUP_TABLE_BYTES"),
+    constant("CRUMB_LOOKUP_ALIGNMENT"),
+)
+_CHUNK_STEPS = (constant("CRUMB_LOOKUP_STEPS"), 4)
+_MOST_PLANES = 5  # with more, one step could overflow a lane
 _LANE_MAX = 65535
 
 
@@ -28,25 +36,29 @@ class _Spans:
     base: int  # what a lane starts from
 
 
-def lower(site: Site) -> list[Call] | None:
-    strips = Strips.of(site)
-    digits = Digits.of(strips.op.matrix) if strips else None
-    if not strips or not digits or digits.planes > _MOST_PLANES:
-        return None
-    spans = _longest_spans(digits, _FRUGAL_CHUNK_STEPS if site.frugal else _CHUNK_STEPS)
+def plans(site: Site, op: IntConv) -> Plans:
+    strips, digits = Strips.of(site, op), Digits.of(op.matrix)
+    if strips and digits and digits.planes <= _MOST_PLANES:
+        bounds = _step_bounds(digits)
+        for most_steps, most_channels in zip(_CHUNK_STEPS, BLOCKS, strict=True):
+            yield [_call(strips, digits, _longest_spans(digits, *bounds, most_steps), most_channels)]
+
+
+def _call(strips: Strips, digits: Digits, spans: _Spans, most_channels: int) -> Call:
     wide, narrow_bytes = spans.count > 1 or digits.factors != (1,), NARROW_ROW_BYTES * len(digits.factors)
-    blocks = strips.blocks(narrow_bytes + WIDE_ROW_BYTES * wide)
-    strip = strips.fields(
-        blocks, wide, 2 * spans.chunk_steps, _STEP_BYTES * spans.chunk_steps + _ALIGNMENT - 4
-    )
-    strip["weights"] = Table(_pack(digits, blocks, spans.chunk_steps), "weights")
+    blocks, scratch = strips.blocks(most_channels, narrow_bytes + WIDE_ROW_BYTES * wide), Buffer(0)
+    table_bytes, steps = _STEP_BYTES * spans.chunk_steps + _ALIGNMENT - 4, ceil(strips.quads / 2)
+    planes, chunks = digits.planes * len(digits.factors), ceil(steps / spans.chunk_steps)
+    strip = strips.fields(blocks, wide, 2 * spans.chunk_steps, table_bytes, scratch)
+    pack = partial(_pack, digits, blocks, spans.chunk_steps)
+    strip["weights"] = Table.of_weights(strips.op.out_channels * steps * _STEP_INPUTS, planes, pack)
     strip["excess"] = spans.base * spans.count * sum(digits.factors) % 2**32
     strip["origin"] = digits.lowest + spans.middle * sum(digits.factors)
     fields: dict[str, Value] = {
         "strip": strip,
         "look_up": Symbol("crumb_lookup_rows" if spans.middle else "crumb_lookup_short_rows"),
         "end_span": Symbol("crumb_lookup_end_span") if wide else 0,
-        "narrow_rows": strips.take_scratch(narrow_bytes * blocks[0].stop) if wide else strip["rows"],
+        "narrow_rows": scratch.extend(narrow_bytes * blocks[0].stop) if wide else strip["rows"],
         "start": spans.base // digits.middle,
         "span_chunks": spans.chunks,
         "factors": list(digits.factors),
@@ -54,15 +66,29 @@ def lower(site: Site) -> list[Call] | None:
         "digits": len(digits.factors),
         "centred": spans.middle > 0,
     }
-    return [site.call("crumb_conv_lookup", "crumb_conv_lookup_layer", fields, strips.overlaps(blocks))]
+    each_row: dict[str, float] = {"lookups": steps * planes, "planes": chunks * planes}
+    each_row |= {"rows" if spans.middle else "short_rows": chunks * len(digits.factors)}
+    each_row |= {"spans": wide * spans.count * len(digits.factors), "wide_rows": wide}
+    return strips.call("crumb_conv_lookup", fields, blocks, chunks, each_row)
 
 
-def _longest_spans(digits: Digits, most_steps: int) -> _Spans:
+def _step_bounds(digits: Digits) -> tuple[Array, Array]:
+    """For each row and step, the sums of its digits above the middle and below it."""
+    values = pad_axis(digits.values.reshape(-1, digits.values.shape[-1]), 1, _STEP_INPUTS, digits.middle)
+    # A step's eight bytes are one word, and multiplying by 0x01..01 adds them up in its top byte.
+    above, below = (
+        np.ascontiguousarray(part).view(np.uint64) * np.uint64(2**64 // 255) >> np.uint64(56)
+        for part in (
+            np.maximum(values, digits.middle) - digits.middle,
+            digits.middle - np.minimum(values, digits.middle),
+        )
+    )
+    return above, below
+
+
+def _longest_spans(digits: Digits, above: Array, below: Array, most_steps: int) -> _Spans:
     """Inputs are at most 255, so a row's weights above and below the middle bound its sum."""
-    centred = digits.values.reshape(-1, digits.values.shape[-1]).astype(np.int16) - digits.middle
-    steps = pad_axis(centred, 1, _STEP_INPUTS).reshape(len(centred), -1, _STEP_INPUTS)
-    above, below, total = np.maximum(steps, 0).sum(2), np.maximum(-steps, 0).sum(2), steps.shape[1]
-
+    total = above.shape[1]
     if digits.planes == 2 and total <= most_steps:  # too short to overflow, whatever the weights
         return _Spans(total, chunks=1, count=1, middle=0, base=0)
 

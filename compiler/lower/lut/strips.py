@@ -1,37 +1,38 @@
 """What the convolutions on strips of eight pixels share: the fields of a `crumb_strip_layer`."""
 
-from dataclasses import dataclass, field
-from math import prod
+from dataclasses import dataclass
+from functools import cached_property
+from math import ceil, prod
 
 import numpy as np
 
-from crumbc.compiler.lower.packing import geometry, round_up, short_channels
-from crumbc.compiler.lower.program import At, Buffer, Overlap, Symbol, Table, Value
-from crumbc.compiler.lower.site import Site, window_lead
+from crumbc.compiler.lower.packing import even_split, pad_axis, round_up, short_channels
+from crumbc.compiler.lower.program import Buffer, Call, Overlap, Symbol, Table, Value
+from crumbc.compiler.lower.site import Site
+from crumbc.compiler.lower.windows import geometry, inner_size, window_lead
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.numerics.window import Window, as_image
 from crumbc.compiler.ops import IntConv
+from crumbc.runtime_c import constant
 
-PIXELS = 8
-NARROW_ROW_BYTES, WIDE_ROW_BYTES = 28, 44
+PIXELS = constant("CRUMB_STRIP_PIXELS")
+NARROW_ROW_BYTES, WIDE_ROW_BYTES = constant("CRUMB_NARROW_ROW_BYTES"), constant("CRUMB_WIDE_ROW_BYTES")
+BLOCKS = (128, 48)  # the most channels that are computed together; each block packs the inputs again
 
 _UINT16_MAX = 65535
-_BLOCK_CHANNELS, _FRUGAL_BLOCK_CHANNELS = 128, 48  # each block spreads the inputs again
 
 
 @dataclass(frozen=True)
 class Strips:
     site: Site
     op: IntConv
-    scratch: Buffer = field(default_factory=lambda: Buffer(0))
 
     @staticmethod
-    def of(site: Site) -> "Strips | None":
-        op = site.node.op
-        if not isinstance(op, IntConv) or op.source.bits != 8:
+    def of(site: Site, op: IntConv) -> "Strips | None":
+        if op.source.bits != 8:
             return None
         strips = Strips(site, op)
-        fits = strips.quads <= _UINT16_MAX and (strips.depth % 4 == 0 or strips.taps().max() <= _UINT16_MAX)
+        fits = strips.quads <= _UINT16_MAX and (strips.depth % 4 == 0 or strips.taps.max() <= _UINT16_MAX)
         return strips if fits else None
 
     @property
@@ -42,53 +43,54 @@ class Strips:
     def quads(self) -> int:
         return round_up(self.op.matrix.codes.shape[1], 4) // 4
 
-    @property
-    def pixels(self) -> int:
-        return prod(self.site.output.shape[:-1])
-
     def _padding_bytes(self) -> int:
         """How far the windows would reach past either end of the input, if they were read as they lie."""
         _, width, channels = as_image(self.site.inputs[0].shape)
         rows, columns = self.op.window.padding
         return (max(rows) * width + max(columns)) * channels
 
-    def take_scratch(self, size: int) -> At:
-        """One buffer for all is easier to place than several. `size` is whole words."""
-        self.scratch.size += size
-        return self.scratch.at(self.scratch.size - size)
-
+    @cached_property
     def taps(self) -> Array:
         """Where each input lies from its window's corner, filled up to whole quads."""
         _, width, channels = as_image(self.site.inputs[0].shape)
         ky, kx, channel = np.indices((*self.op.window.kernel, self.depth)).reshape(3, -1)
         down, across = self.op.window.dilation
         places = (ky * down * width + kx * across) * channels + channel
-        return np.pad(places, (0, -len(places) % 4))
+        return pad_axis(places, 0, 4)
 
-    def blocks(self, row_bytes: int) -> list[slice]:
+    @cached_property
+    def _channels(self) -> dict[str, Value]:
+        return short_channels(self.op.matrix.scale, self.op.matrix.offset, self.op.matrix.bias)
+
+    @cached_property
+    def _lead(self) -> int:
+        lead, pixels = window_lead(self.site, self.op.window, PIXELS, gathered=True), self.site.pixels
+        if pixels > PIXELS and pixels % PIXELS:  # the first strip writes more than its share
+            return max(lead, PIXELS * self.site.output.size // pixels)
+        return lead
+
+    @property
+    def _im2col(self) -> str:
+        are_pixels = self.op.window == Window() and self.site.pixels >= PIXELS
+        return "patches" if self.depth % 4 else "pixels" if are_pixels else "windows"
+
+    def blocks(self, most: int, row_bytes: int) -> list[slice]:
         """The channels that are computed together, when each takes this much scratch."""
         channels = self.op.out_channels
         size = channels // self.op.groups
         if self.op.groups == 1:
-            count = -(-channels // (_FRUGAL_BLOCK_CHANNELS if self.site.frugal else _BLOCK_CHANNELS))
-            even = -(-channels // count)
+            even = even_split(channels, most)
             # With several blocks the output cannot overwrite the input. All its bands must choose alike.
-            input_bytes = prod(self.site.graph.shapes[self.site.node.inputs[0]])
-            size = even if (channels - even) * row_bytes > input_bytes else channels
+            size = even if (channels - even) * row_bytes > self.site.whole_input_bytes else channels
         return [slice(first, first + size) for first in range(0, channels, size)]
 
     def fields(
-        self, blocks: list[slice], wide: bool, chunk_quads: int, spread_bytes: int
+        self, blocks: list[slice], wide: bool, chunk_quads: int, packed_bytes: int, scratch: Buffer
     ) -> dict[str, Value]:
         """All but `weights`, `excess` and `origin`, which are the method's."""
         site, op, matrix = self.site, self.op, self.op.matrix
         patched, block_channels = self.depth % 4 != 0, blocks[0].stop
         residual_bits = site.inputs[1].encoding.bits if len(site.inputs) > 1 else 0
-        are_pixels = op.window == Window() and self.pixels >= PIXELS
-        feeder = "patches" if patched else "pixels" if are_pixels else "windows"
-        if patched:
-            source = site.inputs[0].buffer
-            source.margin = max(source.margin, self._padding_bytes())
         return {
             "shape": geometry(site, op.window),
             "block_channels": block_channels,
@@ -99,36 +101,50 @@ class Strips:
             "shift": matrix.shift,
             "out_bits": op.result.bits,
             "residual_bits": residual_bits,
-            "channels": short_channels(matrix.scale, matrix.offset, matrix.bias),
-            "taps": Table(self.taps().astype(np.uint16)) if patched else 0,
-            "im2col": Symbol(f"crumb_strip_im2col_{feeder}"),
-            "epilogue": self._output_stage(wide, residual_bits),
+            "channels": self._channels,
+            "taps": Table(self.taps.astype(np.uint16)) if patched else 0,
+            "im2col": Symbol(f"crumb_strip_im2col_{self._im2col}"),
+            "epilogue": self._epilogue(wide, residual_bits),
             "residual_scale": op.residual_scale,
-            "in": site.inputs[0].buffer.at(),
-            "out": site.output.buffer.at(),
+            **site.places,
             "residual": site.inputs[-1].buffer.at(),
-            "rows": self.take_scratch(block_channels * (WIDE_ROW_BYTES if wide else NARROW_ROW_BYTES)),
-            "spare": self.take_scratch(PIXELS * 4 * self.quads if patched else self.depth),
-            "packed": self.take_scratch(spread_bytes),
+            "rows": scratch.extend(block_channels * (WIDE_ROW_BYTES if wide else NARROW_ROW_BYTES)),
+            "spare": scratch.extend(PIXELS * 4 * self.quads if patched else self.depth),
+            "packed": scratch.extend(packed_bytes),
         }
 
-    def _output_stage(self, wide: bool, residual_bits: int) -> Value:
+    def _epilogue(self, wide: bool, residual_bits: int) -> Value:
         kind = {(8, 0): "", (8, 8): "_add", (16, 0): "_16"}.get((self.op.result.bits, residual_bits))
-        if kind is None or self.pixels < PIXELS:
+        if kind is None or self.site.pixels < PIXELS:
             return 0
         return Symbol(f"crumb_strip_epilogue_{'wide' if wide else 'narrow'}{kind}")
 
-    def overlaps(self, blocks: list[slice]) -> tuple[Overlap, ...]:
-        (source, *residuals), output = self.site.inputs, self.site.output
-        found = [Overlap(output.buffer, it.buffer, exact=True) for it in residuals if it.size == output.size]
-        if len(blocks) == 1:
-            lead = window_lead(self.site, self.op.window, PIXELS, gathered=True)
-            if self.pixels > PIXELS and self.pixels % PIXELS:  # the first strip writes more than its share
-                lead = max(lead, PIXELS * output.size // self.pixels)
-            found.append(Overlap(output.buffer, source.buffer, lead))
-        return tuple(found)
+    def call(
+        self,
+        function: str,
+        fields: dict[str, Value],
+        blocks: list[slice],
+        chunks: int,
+        each_row: dict[str, float],
+    ) -> Call:
+        """`each_row` counts the method's steps for one channel of one strip."""
+        site, op, im2col = self.site, self.op, self._im2col
+        (source, *residuals), output = site.inputs, site.output
+        overlaps = [
+            Overlap(output.buffer, it.buffer, exact=True) for it in residuals if it.size == output.size
+        ]
+        overlaps += [Overlap(output.buffer, source.buffer, self._lead)] if len(blocks) == 1 else []
 
-
-def even_split(count: int, most: int) -> int:
-    """The size of the fewest nearly equal parts of at most `most`."""
-    return -(-count // -(-count // most))
+        strips, taps = ceil(site.pixels / PIXELS), prod(op.window.kernel)
+        edges = site.pixels - prod(inner_size(site, op.window))
+        each_block: dict[str, float] = {"blocks": 1, "chunks": strips * chunks, f"{im2col}_strips": strips}
+        each_block |= {f"{im2col}_quads": strips * self.quads, f"{im2col}_edges": edges}
+        if im2col == "windows":
+            each_block |= {"runs": strips * op.window.kernel[0], "edge_taps": min(edges, strips) * taps}
+        steps = {name: len(blocks) * count for name, count in each_block.items()}
+        steps |= {name: strips * op.out_channels * count for name, count in each_row.items()}
+        steps |= {"channels": op.out_channels, "residuals": len(residuals) * output.count}
+        is_quick = self._epilogue(True, residuals[0].encoding.bits if residuals else 0)
+        steps[f"outputs_{op.result.bits if is_quick else 'any'}"] = output.count
+        margin = self._padding_bytes() if self.depth % 4 else 0
+        return site.call(function, f"{function}_layer", fields, steps, tuple(overlaps), margin)

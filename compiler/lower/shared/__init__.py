@@ -1,1 +1,1 @@
-"""Lowerings of the convolution kernels that several families use."""
+"""The convolution kernels that several families use."""

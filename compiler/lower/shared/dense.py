@@ -1,58 +1,81 @@
-"""Lowers dense layers, and layers with few windows, to `crumb_dense_lookup`, `_narrow` or `_sparse`."""
+"""Plans for `crumb_dense_lookup`, `_narrow` and `_sparse`, which take one window in each call."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from itertools import product
+from math import ceil
 
 import numpy as np
 
-from crumbc.compiler.lower.packing import pack_bits, pad_axis, round_up, short_channels
+from crumbc.compiler.lower.packing import even_split, pack_bits, pad_axis, round_up, short_channels
 from crumbc.compiler.lower.program import Buffer, Call, Overlap, Symbol, Table, Value
 from crumbc.compiler.lower.shared.channels import channels_from
 from crumbc.compiler.lower.shared.digits import Digits
-from crumbc.compiler.lower.site import Site
+from crumbc.compiler.lower.site import Operand, Plans, Site
+from crumbc.compiler.lower.statistics import nonzero_share, typical_magnitude
 from crumbc.compiler.numerics.arrays import Array
-from crumbc.compiler.numerics.weights import IntMatrix
 from crumbc.compiler.numerics.window import as_image
 from crumbc.compiler.ops import IntConv
+from crumbc.runtime_c import constant
 
-_MOST_PIXELS = 3  # with more, a strip of eight is faster
-_LIST_INPUTS = 128
+_MOST_PIXELS = 7  # each takes a record of its own
+_BLOCK = 320  # channels in a call, where the scratch cannot hold a sum for every one
 _LANE_MAX = 65535
-_TABLES, _TABLE_BYTES = 4, 512
-_CHANNELS_TO_REPAY_TABLES = 96  # against multiplying by lanes
-_CHANNELS_TO_REPAY_TABLES_CODED = 16  # against looking up each code
-_MOST_PADDING = 1.25  # of the weights of a sparse layer, before the narrow kernel takes it
+_TABLES, _TABLE_BYTES = constant("CRUMB_DENSE_TABLES"), 512
 
 
 @dataclass(frozen=True)
-class _Kernel:
+class _Method:
     function: str
     fields: dict[str, Value]
+    steps: dict[str, float]
     sums: int
     origin: int = 0
 
 
-def lower(site: Site) -> list[Call] | None:
-    op = site.node.op
-    if not isinstance(op, IntConv) or op.source.bits != 8 or op.groups > 1:
-        return None
-    starts = _window_starts(site, op)
-    if starts is None:
-        return None
+def plans(site: Site, op: IntConv) -> Plans:
+    if op.source.bits != 8 or op.groups > 1 or not (starts := _window_starts(site, op)):
+        return
+    if op.out_channels > _BLOCK and len(starts) == 1:
+        size = even_split(op.out_channels, _BLOCK, 8)
+        blocks = [_block_plans(site, op, slice(at, at + size)) for at in range(0, op.out_channels, size)]
+        for parts in zip(*blocks, strict=False):
+            yield [replace(call, overlaps=()) for calls in parts for call in calls]
+    for method in _methods(op):
+        yield _calls(site, op, method, starts)
+
+
+def _block_plans(site: Site, op: IntConv, part: slice) -> Plans:
+    """For some of the channels."""
+    rows = {name: getattr(op.matrix, name)[part] for name in ("codes", "scale", "offset", "bias")}
+    op = replace(op, matrix=replace(op.matrix, **rows))
+
+    def view(whole: Operand) -> Operand:
+        size = whole.encoding.dtype.itemsize
+        return Operand(
+            (op.out_channels,), whole.encoding, whole.buffer.view(part.start * size, op.out_channels * size)
+        )
+
+    *residual, output = map(view, (*site.inputs[1:], site.output))
+    inner = site.with_op(op, (site.inputs[0], *residual), output)
+    return (_calls(inner, op, method, [0]) for method in _methods(op))
+
+
+def _calls(site: Site, op: IntConv, method: _Method, starts: list[int]) -> list[Call]:
     matrix, residual = op.matrix, site.inputs[-1]
-    kernel = _lookup(op, site.frugal) or _in_words(matrix) or _coded(matrix)
-    sum_count, counted = round_up(kernel.sums, 4), channels_from(matrix, kernel.origin)
+    sum_count, counted = round_up(method.sums, 4), channels_from(matrix, method.origin)
     channels = counted or short_channels(matrix.scale, matrix.offset, matrix.bias)
-    plain = counted and len(site.inputs) == 1
+    scale = op.result.bits if counted and len(site.inputs) == 1 else "any"
+    steps = method.steps | {f"scaled_{scale}": op.out_channels}
     shared: dict[str, Value] = {
-        "scale": Symbol(f"crumb_dense_scale_{op.result.bits if plain else 'any'}"),
+        "scale": Symbol(f"crumb_dense_scale_{scale}"),
         "channels": channels,
         "inputs": matrix.codes.shape[1],
         "outputs": op.out_channels,
         "sums": Buffer(4 * sum_count).at(),
         "sum_count": sum_count,
         "residual_scale": op.residual_scale,
-        "origin": 0 if counted else kernel.origin,
+        "origin": 0 if counted else method.origin,
         "shift": matrix.shift,
         "out_bits": op.result.bits,
         "residual_bits": residual.encoding.bits if len(site.inputs) > 1 else 0,
@@ -65,8 +88,8 @@ def lower(site: Site) -> list[Call] | None:
         for name, operand in {"out": site.output, "residual": residual}.items():
             if name == "out" or len(site.inputs) > 1:
                 places[name] = operand.buffer.at(pixel * op.out_channels * operand.encoding.dtype.itemsize)
-        fields = {"dense": shared | places, **kernel.fields}
-        calls.append(site.call(kernel.function, f"{kernel.function}_layer", fields, overlaps))
+        fields = {"dense": shared | places, **method.fields}
+        calls.append(site.call(method.function, f"{method.function}_layer", fields, steps, overlaps))
     return calls
 
 
@@ -81,73 +104,95 @@ def _window_starts(site: Site, op: IntConv) -> list[int] | None:
     return [(y * down * width + x * across) * depth for y, x in product(range(rows), range(columns))]
 
 
-def _lookup(op: IntConv, frugal: bool) -> _Kernel | None:
-    digits = Digits.of(op.matrix) if op.matrix.bits == 2 else None
-    if not digits or len(digits.factors) * digits.planes != 2:
-        return None
-    if op.matrix.is_even:
-        few_zeros = op.source.zero > 0 or op.source.typical > 16
-        if frugal or not few_zeros or op.out_channels < _CHANNELS_TO_REPAY_TABLES or op.in_channels < 32:
-            return None
-    elif op.out_channels < _CHANNELS_TO_REPAY_TABLES_CODED:
-        return None
+def _methods(op: IntConv) -> Iterator[_Method]:
+    matrix, (channels, inputs), bits = op.matrix, op.matrix.codes.shape, op.matrix.bits
+    lowest = int(matrix.codebook[0])
+    rises = matrix.codebook.astype(np.int64) - lowest
+    if (
+        bits in (2, 3, 4, 8) and rises[-1] < 2**bits
+    ):  # levels that, counted from the lowest, fit a word's fields
+        yield _sparse_in_words(op, rises.astype(np.uint32))
+        shifts = _field_shifts(bits, high_half_first=True)
+        words = ceil(inputs / len(shifts))
+        fields: dict[str, Value] = {
+            "weights": Table.of_weights(
+                words * channels, 32, lambda: _join(rises.astype(np.uint32)[matrix.codes].T, shifts).ravel()
+            ),
+            "add": Symbol(f"crumb_narrow_add_{bits}"),
+            "group_inputs": len(shifts),
+        }
+        steps: dict[str, float] = {f"groups_{bits}": words, f"words_{bits}": words * channels}
+        yield _Method("crumb_dense_narrow", fields, steps, channels, lowest)
+    else:
+        yield _sparse_coded(op)
+    if bits == 2 and (digits := Digits.of(matrix)) and len(digits.factors) * digits.planes == 2:
+        yield _lookup(digits)
+
+
+def _lookup(digits: Digits) -> _Method:
+    channels, tables = len(digits.matrix.codes), ceil(digits.matrix.codes.shape[1] / 8)
     low, high = digits.factors if digits.planes == 1 else (digits.factors[0], 2 * digits.factors[0])
-    by_digit = digits.packed_planes()[:, :, ::-1].transpose(1, 3, 0, 2)
-    planes = by_digit.reshape(op.out_channels, -1, 2)
-    chunks = [planes[:, first : first + _TABLES].ravel() for first in range(0, planes.shape[1], _TABLES)]
+
+    def pack() -> Array:
+        planes = digits.packed_planes()[:, :, ::-1].transpose(1, 3, 0, 2).reshape(channels, -1, 2)
+        chunks = [planes[:, first : first + _TABLES].ravel() for first in range(0, tables, _TABLES)]
+        return np.concatenate([*chunks, np.zeros(6, np.uint8)])
+
     fields: dict[str, Value] = {
-        "weights": Table(np.concatenate([*chunks, np.zeros(6, np.uint8)]), "weights"),
+        "weights": Table.of_weights(8 * tables * channels, 2, pack),
         "tables": Buffer(_TABLES * _TABLE_BYTES).at(),
         "low_factor": low,
         "high_factor": high,
     }
-    return _Kernel("crumb_dense_lookup", fields, op.out_channels, digits.lowest)
+    steps: dict[str, float] = {
+        "tables": round_up(tables, _TABLES),
+        "chunks": ceil(tables / _TABLES) * channels,
+    }
+    return _Method("crumb_dense_lookup", fields, steps, channels, digits.lowest)
 
 
-def _sparse(matrix: IntMatrix, fields: dict[str, Value], sums: int, origin: int = 0) -> _Kernel:
-    entries = min(matrix.codes.shape[1], _LIST_INPUTS) + 1
-    return _Kernel("crumb_dense_sparse", {**fields, "list": Buffer(4 * entries).at()}, sums, origin)
+def _sparse(op: IntConv, add: str, blocks: int, list_total: int, fields: dict[str, Value]) -> _Method:
+    inputs, capacity = op.matrix.codes.shape[1], constant("CRUMB_SPARSE_LIST")
+    listed = inputs * nonzero_share(op.source)
+    lists = max(listed / capacity + 0.5, inputs * typical_magnitude(op.source) / list_total + 0.5, 1)
+    steps = {"inputs": inputs, "listed": listed, "lists": lists}
+    steps |= {f"products_{add}": blocks * listed, f"added_{add}": blocks * lists}
+    fields |= {"add": Symbol(f"crumb_sparse_add_{add}"), "list_total": list_total}
+    fields["list"] = Buffer(4 * (min(inputs, capacity) + 1)).at()
+    return _Method("crumb_dense_sparse", fields, steps, op.out_channels)
 
 
-def _coded(matrix: IntMatrix) -> _Kernel:
-    channels, inputs = matrix.codes.shape
-    blocks = pad_axis(matrix.codes, 0, 8).reshape(-1, 8, inputs).transpose(0, 2, 1)
+def _sparse_coded(op: IntConv) -> _Method:
+    matrix, (channels, inputs) = op.matrix, op.matrix.codes.shape
+
+    def pack() -> Array:
+        blocks = pad_axis(matrix.codes, 0, 8).reshape(-1, 8, inputs).transpose(0, 2, 1)
+        return np.append(pack_bits(blocks, matrix.bits), np.zeros(3, np.uint8))
+
+    weights = Table.of_weights(round_up(channels, 8) * inputs, matrix.bits, pack)
     fields: dict[str, Value] = {
-        "weights": Table(np.append(pack_bits(blocks, matrix.bits), np.zeros(3, np.uint8)), "weights"),
+        "weights": weights,
         "codebook": Table(matrix.codebook),
-        "add": Symbol("crumb_sparse_add_coded"),
-        "list_total": _LANE_MAX,
         "input_bytes": matrix.bits,
     }
-    return _sparse(matrix, fields, channels)
+    return _sparse(op, "coded", ceil(channels / 4), _LANE_MAX, fields)
 
 
-def _in_words(matrix: IntMatrix) -> _Kernel | None:
-    """For levels that, counted from the lowest, fit the fields of a word."""
-    bits, lowest = matrix.bits, int(matrix.codebook[0])
-    rises = matrix.codebook.astype(np.int64) - lowest
-    if bits not in (2, 3, 4, 8) or rises[-1] >= 2**bits:
-        return None
-    levels = rises.astype(np.uint32)[matrix.codes]
-    by_input, sums = _words_by_input(levels, bits)
-    shifts = _field_shifts(bits, high_half_first=True)
-    by_channel = _join(levels.T, shifts)
-    fields: dict[str, Value]
-    if by_input.size > _MOST_PADDING * by_channel.size:
-        fields = {
-            "weights": Table(by_channel.ravel(), "weights"),
-            "add": Symbol(f"crumb_narrow_add_{bits}"),
-            "group_inputs": len(shifts),
-        }
-        return _Kernel("crumb_dense_narrow", fields, len(levels), lowest)
-    fields = {
-        "weights": Table(by_input.ravel(), "weights"),
-        "add": Symbol(f"crumb_sparse_add_{bits}"),
-        "blocks": len(by_input),
-        "list_total": _LANE_MAX if bits == 8 else _LANE_MAX // (2**bits - 1),
-        "input_bytes": 4,
-    }
-    return _sparse(matrix, fields, sums, lowest)
+def _sparse_in_words(op: IntConv, rises: Array) -> _Method:
+    matrix, (channels, inputs), bits = op.matrix, op.matrix.codes.shape, op.matrix.bits
+    blocks = ceil(channels * bits / 32)
+    sums = blocks * 32 // bits
+    if bits == 3:  # three words hold ten channels each, and two more in their spare bits
+        blocks = channels // 32 * 3 + min(ceil(channels % 32 / 10), 3)
+        sums = 10 * blocks + 2 * (blocks // 3)
+    weights = Table.of_weights(
+        blocks * inputs, 32, lambda: _words_by_input(rises[matrix.codes], bits)[:blocks].ravel()
+    )
+    list_total = _LANE_MAX if bits == 8 else _LANE_MAX // (2**bits - 1)
+    method = _sparse(
+        op, str(bits), blocks, list_total, {"weights": weights, "blocks": blocks, "input_bytes": 4}
+    )
+    return replace(method, sums=sums, origin=int(matrix.codebook[0]))
 
 
 def _field_shifts(bits: int, high_half_first: bool = False) -> Array:
@@ -162,14 +207,12 @@ def _join(rows: Array, shifts: Array) -> Array:
     return np.asarray(np.bitwise_or.reduce(blocks << shifts[:, None], axis=1))
 
 
-def _words_by_input(levels: Array, bits: int) -> tuple[Array, int]:
-    """The words of the sparse kernel, [block][input], and how many channels they stand for."""
-    (channels, inputs), shifts = levels.shape, _field_shifts(bits)
+def _words_by_input(levels: Array, bits: int) -> Array:
+    """The words of the sparse kernel, [block][input]."""
+    inputs, shifts = levels.shape[1], _field_shifts(bits)
     if bits != 3:
-        return _join(levels, shifts), round_up(channels, len(shifts))
+        return _join(levels, shifts)
     groups = pad_axis(levels, 0, 32).reshape(-1, 32, inputs)
     last_two = groups[:, 30] | groups[:, 31] << 16
     spares = np.stack([last_two >> bit & 0x10001 for bit in range(3)], axis=1)
-    words = _join(groups[:, :30].reshape(-1, inputs), shifts + 1) | spares.reshape(-1, inputs)
-    blocks = channels // 32 * 3 + min(round_up(channels % 32, 10) // 10, 3)
-    return words[:blocks], 10 * blocks + 2 * (blocks // 3)
+    return np.asarray(_join(groups[:, :30].reshape(-1, inputs), shifts + 1) | spares.reshape(-1, inputs))

@@ -1,4 +1,4 @@
-"""Lowers depthwise convolutions to `crumb_depthwise_point`, `_rolling` or `_plane`."""
+"""Plans for `crumb_depthwise_point`, `_rolling` and `_plane`."""
 
 from dataclasses import dataclass
 from math import lcm
@@ -8,14 +8,15 @@ import numpy as np
 from crumbc.compiler.lower.packing import packed_codes, pad_axis, round_up, short_channels
 from crumbc.compiler.lower.program import Buffer, Call, Overlap, Symbol, Table, Value
 from crumbc.compiler.lower.shared.channels import channels_from
-from crumbc.compiler.lower.site import Site, window_lead
+from crumbc.compiler.lower.site import Plans, Site
+from crumbc.compiler.lower.windows import window_lead
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.numerics.window import as_image
 from crumbc.compiler.ops import IntConv
+from crumbc.runtime_c import constant
 
 _UINT16_MAX = 65535
-_BLOCK = 4  # outputs that the plane kernel sums together
-_LONG_LINE = 12  # outputs; on longer lines the start of each costs too little to give up working in place
+_BLOCK = constant("CRUMB_PLANE_BLOCK")
 
 
 @dataclass(frozen=True)
@@ -42,11 +43,8 @@ class _Axis:
         return max(self.reach - self.before - self.inputs, 0)
 
 
-def lower(site: Site) -> list[Call] | None:
-    op = site.node.op
-    if not isinstance(op, IntConv) or op.source.bits != 8 or op.groups == 1 or op.groups != op.in_channels:
-        return None
-    return [_point(site, op) or _rolling(site, op) or _plane(site, op)]
+def _is_depthwise(op: IntConv) -> bool:
+    return op.source.bits == 8 and 1 < op.groups == op.in_channels
 
 
 def _axes(site: Site, op: IntConv) -> tuple[_Axis, _Axis]:
@@ -69,34 +67,40 @@ def _weights(op: IntConv, codes: Array) -> dict[str, Value]:
     return {"codes": stream, "channels": counted or short_channels(matrix.scale, matrix.offset, matrix.bias)}
 
 
-def _point(site: Site, op: IntConv) -> Call | None:
+def point_plans(site: Site, op: IntConv) -> Plans:
     taps = op.matrix.codes.shape[1]
     is_whole_input = op.window.kernel == as_image(site.inputs[0].shape)[:2] and not op.window.is_padded
-    if not is_whole_input or len(site.inputs) > 1 or op.out_channels != op.groups or taps > _UINT16_MAX:
-        return None
+    plain = _is_depthwise(op) and len(site.inputs) == 1 and op.out_channels == op.groups
+    if not plain or not is_whole_input or taps > _UINT16_MAX:
+        return
     fields: dict[str, Value] = {
         **_weights(op, op.matrix.codes),
-        "in": site.inputs[0].buffer.at(),
-        "out": site.output.buffer.at(),
+        **site.places,
         "channel_count": op.groups,
         "taps": taps,
         "shift": op.matrix.shift,
         "out_bits": op.result.bits,
     }
-    return site.call("crumb_depthwise_point", "crumb_depthwise_point_layer", fields)
+    steps = {"channels": op.groups, "macs": op.groups * taps, "odd_macs": op.groups * (taps % 4)}
+    steps["coded_macs"] = op.groups * taps * (not op.matrix.is_even)
+    yield [site.call("crumb_depthwise_point", "crumb_depthwise_point_layer", fields, steps)]
 
 
-def _rolling(site: Site, op: IntConv) -> Call | None:
+def rolling_plans(site: Site, op: IntConv) -> Plans:
+    if not _is_depthwise(op):
+        return
     down, across = axes = _axes(site, op)
     plain = op.result.bits == 8 and len(site.inputs) == 1 and op.out_channels == op.groups
     if not plain or across.stride > 2 or any((axis.kernel, axis.dilation) != (3, 1) for axis in axes):
-        return None
+        return
     if any(max(axis.before, axis.after) > 1 or axis.inputs < 2 for axis in axes):
-        return None
-    can_go_down = down.stride == 1 and down.in_step == down.out_step and not site.frugal
-    goes_down = can_go_down and across.outputs < min(down.outputs, _LONG_LINE)
-    line, lines = (down, across) if goes_down else (across, down)
+        return
+    yield [_rolling(site, op, across, down, goes_down=False)]
+    if down.stride == 1 and down.in_step == down.out_step:
+        yield [_rolling(site, op, down, across, goes_down=True)]
 
+
+def _rolling(site: Site, op: IntConv, line: _Axis, lines: _Axis, goes_down: bool) -> Call:
     codes = op.matrix.codes.reshape(-1, 3, 3)
     full, in_pitch = line.outputs - line.after, lines.stride * lines.in_step
     fields: dict[str, Value] = {
@@ -113,8 +117,7 @@ def _rolling(site: Site, op: IntConv) -> Call | None:
             "odd": full % 2,
             "shift": op.matrix.shift,
         },
-        "in": site.inputs[0].buffer.at(),
-        "out": site.output.buffer.at(),
+        **site.places,
         "in_pitch": in_pitch,
         "out_pitch": lines.out_step,
         "channel_count": op.groups,
@@ -126,19 +129,30 @@ def _rolling(site: Site, op: IntConv) -> Call | None:
     # A channel at a time, an output may only overwrite an input of its own channel.
     lead = round_up(window_lead(site, op.window), lcm(op.groups, 4))
     overlaps = () if goes_down else (Overlap(site.output.buffer, site.inputs[0].buffer, lead, exact=True),)
-    return site.call("crumb_depthwise_rolling", "crumb_depthwise_rolling_layer", fields, overlaps)
+    channels, edges = op.groups, lines.before + lines.after
+    steps = {
+        "channels": channels,
+        "edge_lines": channels * edges,
+        f"lines_{line.stride}": channels * lines.outputs,
+    }
+    steps[f"outputs_{line.stride}"] = channels * line.outputs * (lines.outputs - edges)
+    steps[f"edge_outputs_{line.stride}"] = channels * line.outputs * edges
+    steps |= {
+        "padded": channels * (edges + 1) * (op.source.zero > 0),
+        "wide_codes": channels * (op.matrix.bits > 3),
+    }
+    steps["preloads"] = channels * lines.outputs * (3 - line.stride - line.before)
+    return site.call("crumb_depthwise_rolling", "crumb_depthwise_rolling_layer", fields, steps, overlaps)
 
 
-def _plane_cost(line: _Axis, lines: _Axis) -> int:
-    """Products, and a few for the start of each line."""
-    products = round_up(line.outputs, _BLOCK) * line.kernel * lines.kernel
-    return (products + 8) * lines.outputs + 4 * lines.inputs * min(line.stride, line.inputs)
+def plane_plans(site: Site, op: IntConv) -> Plans:
+    if _is_depthwise(op):
+        down, across = _axes(site, op)
+        yield [_plane(site, op, across, down, goes_down=False)]
+        yield [_plane(site, op, down, across, goes_down=True)]
 
 
-def _plane(site: Site, op: IntConv) -> Call:
-    down, across = _axes(site, op)
-    line, lines = min((across, down), (down, across), key=lambda axes: _plane_cost(*axes))
-    goes_down = line is down
+def _plane(site: Site, op: IntConv, line: _Axis, lines: _Axis, goes_down: bool) -> Call:
     phase_length = -(-max(line.reach, line.before + line.inputs) // line.stride)
     pitch = phase_length * line.stride
     size = round_up(pitch * max(lines.reach, lines.before + lines.inputs) + _BLOCK - 1, 4)
@@ -169,8 +183,7 @@ def _plane(site: Site, op: IntConv) -> Call:
         "window_pitch": lines.stride * pitch,
         "phase_length": phase_length,
         "residual_scale": op.residual_scale,
-        "in": site.inputs[0].buffer.at(),
-        "out": site.output.buffer.at(),
+        **site.places,
         "residual": residual.buffer.at(),
         "plane": Buffer(size).at(),
         "taps": Buffer(8 * round_up(len(places), 4)).at(),
@@ -187,4 +200,12 @@ def _plane(site: Site, op: IntConv) -> Call:
     }
     in_place = op.out_channels == op.groups and op.result.bits == 8 and len(site.inputs) == 1
     overlaps = (Overlap(site.output.buffer, site.inputs[0].buffer, exact=True),) if in_place else ()
-    return site.call("crumb_depthwise_plane", "crumb_depthwise_plane_layer", fields, overlaps)
+    channels, sums = op.out_channels, op.out_channels * lines.outputs * round_up(line.outputs, _BLOCK)
+    steps = {"channels": channels, "unpacked": channels * len(places), "filled": size, "sums": sums}
+    steps |= {
+        "copied": site.inputs[0].count,
+        "copied_lines": op.groups * lines.inputs * min(line.stride, line.inputs),
+    }
+    steps |= {"lines": channels * lines.outputs, "macs": sums * len(places)}
+    steps["bytes" if op.result.bits == 8 and len(site.inputs) == 1 else "outputs"] = site.output.count
+    return site.call("crumb_depthwise_plane", "crumb_depthwise_plane_layer", fields, steps, overlaps)

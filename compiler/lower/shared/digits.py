@@ -1,6 +1,7 @@
 """Codebooks whose levels are sums of bit planes, which is what the lookup kernels need."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from crumbc.compiler.numerics.weights import IntMatrix
 class Digits:
     """level = lowest + sum(factor * digit), in no more bits than the codes have."""
 
-    values: Array  # uint8, [digit][channel][input]
+    matrix: IntMatrix
+    book: Array  # uint8, [digit][code]
     planes: int  # the bits of each digit
     factors: tuple[int, ...]
     lowest: int
@@ -28,9 +30,14 @@ class Digits:
             book, planes, factors = [np.arange(4) % 2, np.arange(4) // 2], 1, rises[1:3].tolist()
         else:
             return None
-        values = np.array(book, np.uint8)[:, matrix.codes]
-        values[:, matrix.scale == 0] = 2 ** (planes - 1)  # such rows are ignored, and must not set any bound
-        return Digits(values, planes, tuple(factors), lowest)
+        return Digits(matrix, np.array(book, np.uint8), planes, tuple(factors), lowest)
+
+    @cached_property
+    def values(self) -> Array:
+        """[digit][channel][input]"""
+        values = self.book.take(self.matrix.codes, axis=1)
+        values[:, self.matrix.scale == 0] = self.middle  # such rows are ignored, and must not set any bound
+        return values
 
     @property
     def middle(self) -> int:

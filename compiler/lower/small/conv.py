@@ -1,10 +1,14 @@
 """Lowers any convolution of bytes to `crumb_conv_small`."""
 
+from math import ceil, prod
+
 import numpy as np
 
 from crumbc.compiler.lower.packing import channel_table, pack_bits, pad_axis
-from crumbc.compiler.lower.program import Buffer, Call, Overlap, Symbol, Table, Value
-from crumbc.compiler.lower.site import Site, window_lead
+from crumbc.compiler.lower.program import Buffer, Overlap, Symbol, Table, Value
+from crumbc.compiler.lower.site import Plans, Site
+from crumbc.compiler.lower.windows import window_lead
+from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.numerics.weights import IntMatrix
 from crumbc.compiler.numerics.window import as_image
 from crumbc.compiler.ops import IntConv
@@ -12,23 +16,22 @@ from crumbc.compiler.ops import IntConv
 _UINT16_MAX = 65535
 
 
-def lower(site: Site) -> list[Call] | None:
-    op = site.node.op
-    if not isinstance(op, IntConv) or op.source.bits != 8 or op.matrix.codes.shape[1] > _UINT16_MAX:
-        return None
+def plans(site: Site, op: IntConv) -> Plans:
+    if op.source.bits != 8 or op.matrix.codes.shape[1] > _UINT16_MAX:
+        return
     matrix, window, inputs = op.matrix, op.window, op.matrix.codes.shape[1]
     source, residual = site.inputs[0], site.inputs[-1]
     whole_rows = window.kernel[0] == 1 or window.kernel[1] == as_image(source.shape)[1]
     one_run = window.span == window.kernel and whole_rows and (op.groups == 1 or window.kernel == (1, 1))
     copies = window.is_padded or not one_run
+    dot, weights = _weights(matrix)
     fields: dict[str, Value] = {
         "down": _axis(site, op, 0),
         "across": _axis(site, op, 1),
-        **_weights(matrix),
+        **weights,
         "channels": channel_table(matrix.scale, matrix.offset, matrix.bias),
         "residual_scale": op.residual_scale,
-        "in": source.buffer.at(),
-        "out": site.output.buffer.at(),
+        **site.places,
         "residual": residual.buffer.at(),
         "patch": Buffer(inputs).at() if copies else 0,
         "inputs": inputs,
@@ -45,7 +48,12 @@ def lower(site: Site) -> list[Call] | None:
     overlaps = [Overlap(site.output.buffer, source.buffer, lead)]
     if len(site.inputs) > 1:
         overlaps.append(site.in_order(1))
-    return [site.call("crumb_conv_small", "crumb_conv_small_layer", fields, tuple(overlaps))]
+    windows, outputs = site.pixels * op.groups, site.output.count
+    planes = matrix.bits if dot == "planes" else 1
+    steps = {"windows": windows, "inputs": windows * inputs, "outputs": outputs}
+    steps |= {"taps": copies * windows * prod(window.kernel), "copied": copies * windows * inputs}
+    steps |= {f"{dot}_rows": outputs * planes, f"{dot}_products": outputs * inputs * planes}
+    yield [site.call("crumb_conv_small", "crumb_conv_small_layer", fields, steps, tuple(overlaps))]
 
 
 def _axis(site: Site, op: IntConv, axis: int) -> dict[str, Value]:
@@ -64,21 +72,26 @@ def _axis(site: Site, op: IntConv, axis: int) -> dict[str, Value]:
     }
 
 
-def _weights(matrix: IntMatrix) -> dict[str, Value]:
-    lowest, bits = int(matrix.codebook[0]), matrix.bits
+def _weights(matrix: IntMatrix) -> tuple[str, dict[str, Value]]:
+    """Which dot product reads them, and their fields."""
+    lowest, bits, (channels, inputs) = int(matrix.codebook[0]), matrix.bits, matrix.codes.shape
     rises = matrix.codebook.astype(np.int64) - lowest
-    fields: dict[str, Value] = {"lowest": lowest, "bits": bits}
-    if rises[-1] >= 2**bits:
-        packed = pack_bits(pad_axis(matrix.codes, 1, 8), bits).reshape(len(matrix.codes), -1)
-        dot, rows = "coded", packed[:, : -(-matrix.codes.shape[1] * bits // 8)]
-        fields["rises"] = Table(rises.astype(np.uint16))
-    elif bits == 8:
-        dot, rows = "bytes", rises.astype(np.uint8)[matrix.codes]
-    else:
+    dot = "coded" if rises[-1] >= 2**bits else "bytes" if bits == 8 else "planes"
+    row_bytes = bits * ceil(inputs / 8) if dot == "planes" else ceil(inputs * bits / 8)
+
+    def rows() -> Array:
+        if dot == "coded":
+            return pack_bits(pad_axis(matrix.codes, 1, 8), bits).reshape(channels, -1)[:, :row_bytes]
+        if dot == "bytes":
+            return np.asarray(rises.astype(np.uint8)[matrix.codes])
         planes = rises[matrix.codes][:, None] >> np.arange(bits)[::-1, None] & 1
-        dot, rows = "planes", np.packbits(planes, axis=-1, bitorder="little").reshape(len(planes), -1)
-    return fields | {
-        "weights": Table(rows.ravel(), "weights"),
+        return np.packbits(planes, axis=-1, bitorder="little")
+
+    return dot, {
+        "lowest": lowest,
+        "bits": bits,
+        **({"rises": Table(rises.astype(np.uint16))} if dot == "coded" else {}),
+        "weights": Table.of_weights(channels * row_bytes, 8, lambda: rows().ravel()),
         "dot": Symbol(f"crumb_small_dot_{dot}"),
-        "row_bytes": rows.shape[1],
+        "row_bytes": row_bytes,
     }

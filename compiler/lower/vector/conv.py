@@ -1,10 +1,13 @@
 """Lowers convolutions to `crumb_conv_vector` and `crumb_depthwise_vector`."""
 
+from math import prod
+
 import numpy as np
 
-from crumbc.compiler.lower.packing import geometry, round_up
-from crumbc.compiler.lower.program import Buffer, Call, Table, Value
-from crumbc.compiler.lower.site import Site
+from crumbc.compiler.lower.packing import round_up
+from crumbc.compiler.lower.program import Buffer, Table, Value
+from crumbc.compiler.lower.site import Plans, Site
+from crumbc.compiler.lower.windows import geometry
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.ops import IntConv
 
@@ -12,28 +15,25 @@ _LANES, _RUN = 16, 256
 _BLOCK_WEIGHTS = 16384  # widened, they fill a 32 KB data cache
 
 
-def lower(site: Site) -> list[Call] | None:
-    op = site.node.op
-    if not isinstance(op, IntConv) or any(operand.encoding.bits != 8 for operand in site.inputs):
-        return None
+def plans(site: Site, op: IntConv) -> Plans:
     matrix = op.matrix
-    if matrix.codes.shape[1] * 255 * np.abs(matrix.codebook.astype(int)).max() >= 2**31:
-        return None
+    largest_sum = matrix.codes.shape[1] * 255 * np.abs(matrix.codebook.astype(int)).max()
+    if any(operand.encoding.bits != 8 for operand in site.inputs) or largest_sum >= 2**31:
+        return
     depthwise = op.groups == op.in_channels == op.out_channels and np.abs(matrix.values()).max() < 2**15
     blocks = _padded(matrix.codes.T[None], 1, _LANES) if depthwise else _blocks(matrix.codes, op.groups)
-    _, block, row = blocks.shape
-    source = site.inputs[0].buffer
-    source.margin = max(source.margin, _LANES)
+    count, block, row = blocks.shape
     fields: dict[str, Value] = {
         "shape": geometry(site, op.window),
-        "planes": Table(_planes(blocks, matrix.bits), "weights"),
+        "planes": Table.of_weights(
+            count * round_up(block * row, _RUN), matrix.bits, lambda: _planes(blocks, matrix.bits)
+        ),
         "codebook": 0 if matrix.is_even else Table(matrix.codebook),
         "scales": Table(matrix.scale),
         "offsets": Table(matrix.offset),
         "biases": Table(matrix.bias.astype(np.int32)),
         "residual_scale": op.residual_scale,
-        "in": source.at(),
-        "out": site.output.buffer.at(),
+        **site.places,
         "residual": site.inputs[-1].buffer.at(),
         "levels": Buffer(2 * round_up(block * row, _RUN)).at(),
         "patch": Buffer(2 * (row + _LANES)).at(),
@@ -48,7 +48,15 @@ def lower(site: Site) -> list[Call] | None:
         "out_bits": op.result.bits,
     }
     function = "crumb_depthwise_vector" if depthwise else "crumb_conv_vector"
-    return [site.call(function, "crumb_conv_vector_layer", fields)]
+    windows, widened = count * site.pixels, count * round_up(block * row, _RUN)
+    steps = {
+        "weights": widened,
+        "weight_bits": widened * matrix.bits,
+        "coded": widened * (not matrix.is_even),
+    }
+    steps |= {"windows": windows, "taps": windows * prod(op.window.kernel), "inputs": windows * row}
+    steps |= {"macs": windows * block * row, "sums": windows * block, "outputs": site.output.count}
+    yield [site.call(function, "crumb_conv_vector_layer", fields, steps, margin=_LANES)]
 
 
 def _padded(codes: Array, *units: int) -> Array:

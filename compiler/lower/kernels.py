@@ -1,0 +1,65 @@
+"""The one list of kernels, and the families of cores that they run on."""
+
+from functools import cache
+
+from crumbc.compiler import ops
+from crumbc.compiler.lower.dual import conv as conv_dual
+from crumbc.compiler.lower.dual import dense as dense_dual
+from crumbc.compiler.lower.dual import depthwise as depthwise_dual
+from crumbc.compiler.lower.layers import (
+    channel_map,
+    elementwise,
+    map,
+    pool,
+    rearrange,
+    recurrence,
+    resize,
+    rows,
+    unpack,
+)
+from crumbc.compiler.lower.lut import conv_lookup, conv_multiply
+from crumbc.compiler.lower.shared import conv_plain, dense, depthwise
+from crumbc.compiler.lower.site import Family, Kernel
+from crumbc.compiler.lower.small import conv as conv_small
+from crumbc.compiler.lower.vector import conv as conv_vector
+from crumbc.compiler.ops.unpack import IntUnpack
+from crumbc.targets import cores
+from crumbc.targets.costs import costs_of
+
+DSP, SWAR = {"dsp"}, {"scalar", "mul32"}
+
+KERNELS = (
+    Kernel("conv_dual", ops.IntConv, conv_dual.plans, DSP),
+    Kernel("dense_dual", ops.IntConv, dense_dual.plans, DSP),
+    Kernel("depthwise_3x3", ops.IntConv, depthwise_dual.three_by_three_plans, DSP),
+    Kernel("depthwise_dual", ops.IntConv, depthwise_dual.any_window_plans, DSP),
+    Kernel("conv_lookup", ops.IntConv, conv_lookup.plans, SWAR),
+    Kernel("conv_multiply", ops.IntConv, conv_multiply.plans, SWAR),
+    Kernel("dense", ops.IntConv, dense.plans, SWAR),
+    Kernel("depthwise_point", ops.IntConv, depthwise.point_plans, SWAR),
+    Kernel("depthwise_rolling", ops.IntConv, depthwise.rolling_plans, SWAR),
+    Kernel("depthwise_plane", ops.IntConv, depthwise.plane_plans, SWAR),
+    Kernel("conv_16bit", ops.IntConv, conv_plain.sixteen_bit_plans, {"mul32"}),
+    Kernel("conv_small", ops.IntConv, conv_small.plans, {"scalar"}),
+    Kernel("conv_vector", ops.IntConv, conv_vector.plans, {"simd"}),
+    Kernel("conv_general", ops.IntConv, conv_plain.general_plans),
+    Kernel("channel_map", ops.IntChannelMap, channel_map.plans),
+    Kernel("elementwise", elementwise.Elementwise, elementwise.plans),
+    Kernel("map", ops.IntMap | ops.IntCurve, map.plans),
+    Kernel("pool", ops.IntMaxPool | ops.IntAveragePool, pool.plans),
+    Kernel("rearrange", ops.IntRearrange, rearrange.plans),
+    Kernel("recurrence", ops.IntRecurrence, recurrence.plans),
+    Kernel("resize", ops.IntResize, resize.plans),
+    Kernel("rows", rows.Rowwise, rows.plans),
+    Kernel("image_unpack", IntUnpack, unpack.plans),
+)
+
+FAMILIES = tuple(sorted({core.family for core in cores().values()}))
+
+
+@cache
+def family_named(name: str) -> Family:
+    """A family has the features that all its cores have, and every kernel that needs no others."""
+    features = set.intersection(*(set(core.features) for core in cores().values() if core.family == name))
+    kernels = tuple(kernel for kernel in KERNELS if kernel.needs <= features)
+    return Family(kernels, costs_of(name), channel_unit=4 if features >= SWAR else 1)

@@ -1,0 +1,77 @@
+"""One way to compute a layer, and what it costs."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from crumbc.compiler.lower.program import Buffer, Call, Table
+from crumbc.targets.costs import Costs, Work
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """A kernel gives only the calls. Their costs are read from them, so the two cannot disagree."""
+
+    kernel: str
+    calls: list[Call]
+    costs: Costs
+    widened: int = 0
+    """The bits at which it stores the weights, if that is not their own format."""
+
+    @cached_property
+    def work(self) -> Work:
+        total = Counter[tuple[str, str]]()
+        for call in self.calls:
+            total.update(call.work)
+        return total
+
+    @cached_property
+    def cycles(self) -> float:
+        """Modelled, on typical data."""
+        return sum(self.costs.cycles(call.work) for call in self.calls)
+
+    @cached_property
+    def code(self) -> int:
+        """The pieces of code that it links, as `Costs` counts them."""
+        return self.costs.pieces(name for call in self.calls for name in call.functions)
+
+    @cached_property
+    def table_bytes(self) -> int:
+        """Its tables and records. Of a record only the fields are known here, and they average two bytes."""
+        values = [value for call in self.calls for value in call.values]
+        return sum(table.nbytes for table in {it for it in values if isinstance(it, Table)}) + 2 * len(values)
+
+    @cached_property
+    def scratch(self) -> int:
+        """The most bytes that a call needs beside the layer's tensors."""
+        return max(map(_scratch, self.calls))
+
+    @cached_property
+    def overwrites(self) -> dict[Buffer, int]:
+        """For an input, how many of its bytes the output may take."""
+        overlaps = [overlap for call in self.calls for overlap in call.overlaps]
+        return {it.source: max(min(it.source.size, it.output.size - it.lead), 0) for it in overlaps}
+
+    def ram(self, inputs: Sequence[Buffer], output: Buffer) -> int:
+        """Its peak, given the inputs that no later layer needs."""
+        peak = 0
+        for index, call in enumerate(self.calls):
+            written, needed = (
+                {it.home.buffer for other in calls for it in other.buffers}
+                for calls in (self.calls[: index + 1], self.calls[index:])
+            )
+            live = [it for it in inputs if it in needed] + [output] * (output in written)
+            shared = max(
+                (self.overwrites.get(it, 0) for it in call.buffers if it in live or it not in call.tensors),
+                default=0,
+            )
+            peak = max(peak, sum(it.size for it in live) - shared + _scratch(call))
+        return peak
+
+
+def _scratch(call: Call) -> int:
+    ends: dict[Buffer, int] = {}
+    for home, size in ((it.home, it.size) for it in call.buffers if it not in call.tensors):
+        ends[home.buffer] = max(ends.get(home.buffer, 0), home.offset + size)
+    return sum(ends.values())

@@ -1,0 +1,36 @@
+"""Stores a small layer's weights at more bits, with the same values, where that suits a kernel.
+
+Widening can take less flash than the code that would read the weights at their own width.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from crumbc.compiler.lower.packing import fits_int16
+from crumbc.compiler.numerics.weights import even_levels
+from crumbc.compiler.ops import IntConv, IntOp
+
+WIDTHS = (4, 8)
+_MOST_ADDED_BYTES = 2048  # about the code of one kernel, which is all that widening can save
+
+
+def widened(op: IntOp, bits: int) -> IntConv | None:
+    """The same layer on the evenly spaced codebook of `bits`, if it is small and its levels fit."""
+    if not isinstance(op, IntConv) or op.source.bits != 8:
+        return None
+    matrix, levels = op.matrix, even_levels(bits)
+    added, rises = (
+        matrix.codes.size * (bits - matrix.bits) / 8,
+        matrix.codebook - np.int64(matrix.codebook[0]),
+    )
+    if not 0 < added <= _MOST_ADDED_BYTES or rises[-1] >= 2**bits:
+        return None
+    # Levels keep their values where the new codebook has them, and otherwise move down or up to its start.
+    moved = 0 if levels[0] <= matrix.codebook[0] <= levels[-1] - rises[-1] else matrix.codebook[0] - levels[0]
+    offset = matrix.offset + matrix.scale.astype(np.int64) * moved
+    if not fits_int16(offset):
+        return None
+    codes = (matrix.codebook - np.int64(moved + levels[0])).astype(np.uint8)[matrix.codes]
+    book, offset = levels.astype(np.int16), offset.astype(np.int16)
+    return replace(op, matrix=replace(matrix, bits=bits, codes=codes, codebook=book, offset=offset))

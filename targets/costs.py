@@ -1,0 +1,50 @@
+"""What the runtime's functions cost on each family of cores. `python -m benchmarks.costs` fits the table."""
+
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import TypeAlias
+
+from crumbc.targets.loader import TargetError
+from crumbc.targets.toml_files import read_toml
+
+Work: TypeAlias = Mapping[tuple[str, str], float]
+"""How many times each (function, step) runs."""
+
+TABLE = Path(__file__).with_name("costs.toml")
+_UNFITTED = 100  # cycles for a step that the table lacks: enough that no plan wins by being unknown
+
+
+class Costs:
+    """Modelled cycles and bytes of code. A set of pieces of code is an int, with a bit for each."""
+
+    def __init__(self, cycles: Mapping[str, Mapping[str, float]], code: Mapping[str, int]) -> None:
+        """`code` has the bytes of each piece, under the names of all the functions that link it."""
+        self._cycles = {(name, step): it for name, steps in cycles.items() for step, it in steps.items()}
+        self._sizes = list(code.values())
+        self._pieces: dict[str, int] = {}
+        for index, names in enumerate(code):
+            for name in names.split():
+                self._pieces[name] = self._pieces.get(name, 0) | 1 << index
+
+    def cycles(self, work: Work) -> float:
+        return sum(self._cycles.get(step, _UNFITTED) * count for step, count in work.items())
+
+    def pieces(self, functions: Iterable[str]) -> int:
+        linked = 0
+        for name in functions:
+            linked |= self._pieces.get(name, 0)
+        return linked
+
+    def code_bytes(self, pieces: int) -> int:
+        total = 0
+        while pieces:
+            total += self._sizes[index := pieces.bit_length() - 1]
+            pieces ^= 1 << index
+        return total
+
+
+@cache
+def costs_of(family: str) -> Costs:
+    table = read_toml(TABLE, "table of costs", TargetError).get(family, {})
+    return Costs(table.get("cycles", {}), table.get("code", {}))
