@@ -39,7 +39,7 @@ def header_of(symbol: str) -> str:
 @cache
 def constant(name: str) -> int:
     """A number that a header defines, so that Python never keeps a copy of one."""
-    definition = re.compile(rf"(?:#define {name} |\b{name} = )(0x[0-9a-f]+|\d+)\b")
+    definition = re.compile(rf"(?:#define {name} |\b{name} = )(0x[0-9a-fA-F]+|\d+)u?\b")
     (value,) = (
         it for file, text in sources().items() if file.endswith(".h") for it in definition.findall(text)
     )

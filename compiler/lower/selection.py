@@ -89,7 +89,7 @@ class Prices:
         return chosen
 
     def _changes(self, offers: Offers, chosen: list[Offer]) -> Iterator[list[Offer]]:
-        """Without each piece of code in turn, with a lower peak of RAM, and with one layer on a cheaper plan."""
+        """Without each piece of code, with a lower peak of RAM, and with one layer on a cheaper plan."""
         code, peak = linked([it.plan for it in chosen]), _ram(chosen)
         for piece in (1 << bit for bit in range(code.bit_length()) if code >> bit & 1):
             yield from self._avoiding(offers, chosen, piece, peak + 1)

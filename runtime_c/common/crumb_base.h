@@ -7,6 +7,7 @@
 #ifndef CRUMB_BASE_H
 #define CRUMB_BASE_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 #ifdef __GNUC__
@@ -41,6 +42,20 @@
 #define CRUMB_PAIRED(count) ((uint32_t)(count) / 2 * 2)
 #endif
 
+/* Compile-time assertions, in C99: a false one declares an array of negative size.
+ *
+ * CRUMB_SIZE gives a size that assembler or the compiler's Python counts on. CRUMB_FIELD gives the offset at
+ * which assembler reads a field, and CRUMB_FIELDS that of four fields that are a word apart. Assembler runs
+ * only where a pointer is a word. */
+#define CRUMB_ASSERT(name, condition) typedef char crumb_assert_##name[(condition) ? 1 : -1]
+#define CRUMB_SIZE(type, bytes) CRUMB_ASSERT(type, sizeof(type) == (bytes))
+#define CRUMB_FIELD(type, at, a) CRUMB_ASSERT(type##_##a, sizeof(void *) != 4 || offsetof(type, a) == (at))
+#define CRUMB_FIELDS(type, at, a, b, c, d)                                                                   \
+    CRUMB_FIELD(type, at, a);                                                                                \
+    CRUMB_FIELD(type, at + 4, b);                                                                            \
+    CRUMB_FIELD(type, at + 8, c);                                                                            \
+    CRUMB_FIELD(type, at + 12, d)
+
 /* Views of the arena, whose bytes hold different types as a model runs. */
 typedef uint32_t CRUMB_MAY_ALIAS crumb_word;
 typedef int16_t CRUMB_MAY_ALIAS crumb_short;
@@ -74,6 +89,8 @@ CRUMB_INLINE int32_t crumb_saturate_16(int32_t value)
     return CRUMB_RARELY(value != (int16_t)value) ? (value >> 31) ^ 32767 : value;
 }
 #endif
+
+CRUMB_INLINE uint32_t crumb_smaller(uint32_t a, uint32_t b) { return a < b ? a : b; }
 
 /* Element `index` of a tensor of 8 or 16 bits. */
 CRUMB_INLINE int32_t crumb_load(const uint8_t *tensor, uint32_t index, unsigned bits)

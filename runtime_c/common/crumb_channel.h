@@ -12,12 +12,16 @@ typedef struct CRUMB_MAY_ALIAS {
     int16_t scale, offset;
     int32_t bias;
 } crumb_channel;
+CRUMB_FIELD(crumb_channel, 0, scale);
+CRUMB_FIELD(crumb_channel, 2, offset);
+CRUMB_FIELD(crumb_channel, 4, bias);
+CRUMB_SIZE(crumb_channel, 8);
 
 /* The same in less flash. Most layers' biases are 16-bit numbers times one power of two. */
 typedef struct {
-    const CRUMB_ROM int16_t
-        *fields;   /* for each channel: scale, offset, bias >> bias_shift, and perhaps the rest of it */
-    uint8_t width; /* 3 or 4 fields */
+    /* For each channel: scale, offset, bias >> bias_shift and, if `width` is 4, the bias's remaining bits. */
+    const CRUMB_ROM int16_t *fields;
+    uint8_t width; /* fields for each channel: 3 or 4 */
     uint8_t bias_shift;
 } crumb_channels;
 

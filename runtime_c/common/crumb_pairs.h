@@ -19,8 +19,6 @@ typedef uint16_t CRUMB_MAY_ALIAS crumb_ushort;
 #define CRUMB_UNROLLED
 #endif
 
-CRUMB_INLINE uint32_t crumb_smaller(uint32_t a, uint32_t b) { return a < b ? a : b; }
-
 CRUMB_INLINE void crumb_fill_words(crumb_word *words, uint32_t count, uint8_t byte)
 {
     uint32_t word = byte * UINT32_C(0x01010101);

@@ -1,11 +1,9 @@
-/* Convolution of 8-bit inputs, for cores with SMLAD.
+/* Convolution of 8-bit inputs, for cores with SMLAD. docs/kernels.md follows one from its record to its
+ * bytes.
  *
- * An im2col function widens the windows of three pixels at a time, and a kernel of crumb_tile.h multiplies
- * them by the weights. Usually that kernel also writes the outputs; otherwise it stores sums, and C
- * requantizes them.
- *
- * The scratch holds any short channel records, expanded; then the sums of `block` channels, `room` quads, any
- * unpacked weights, and what im2col needs. */
+ * For each tile of three pixels, the record's im2col function widens their windows into quads, its kernel
+ * multiplies those by the weights, and its epilogue requantizes the sums. A tile that needs more than that,
+ * such as one whose inputs could overflow a lane, goes to crumb_chunks.h. */
 #ifndef CRUMB_CONV_DUAL_H
 #define CRUMB_CONV_DUAL_H
 
@@ -13,50 +11,64 @@
 #include "crumb_tile.h"
 
 #define CRUMB_NO_LIMIT 0xffff /* there are no lanes, or the weights alone show that none can overflow */
-#define CRUMB_SHORTEST_CHUNK 6 /* quads; it is faster to run the lanes apart than in shorter chunks */
-#define CRUMB_CARRY_LIMIT 4681 /* 32767 / 7: the norm whose 3-bit lanes still total 16 bits */
-
-/* When a second pass over a tile counts the norms of all its quads, and takes the centre from its inputs. */
+/* When a tile's quads are read again after im2col, to centre them and to give each its norms. */
 enum { CRUMB_COUNT_NEVER = 0, CRUMB_COUNT_OVER_LIMIT = 1, CRUMB_COUNT_ALWAYS = 2 };
 
 typedef struct crumb_conv_run crumb_conv_run;
 
 typedef struct {
     crumb_geometry shape;
-    void (*im2col)(crumb_conv_run *run); /* one of crumb_im2col.h */
-    crumb_tile_kernel *kernel;
-    crumb_tile_epilogue *epilogue; /* null if none suits */
-    const void *weights;           /* operands, or for crumb_conv_unpacking the crumb_codes of 16-bit ones */
-    const void *channels; /* crumb_channel, or if they are short the fields of a crumb_channels of width 3 */
+
+    /* The three stages. */
+    void (*im2col)(crumb_conv_run *run); /* from crumb_im2col.h */
+    crumb_tile_kernel *kernel;           /* from crumb_tile.h */
+    crumb_tile_epilogue *epilogue;       /* from crumb_epilogue.h; if null, crumb_chunks.c requantizes */
+
+    /* Tables. */
+    const void *weights;  /* the operands of crumb_lanes.h; for crumb_conv_unpacking, a crumb_codes */
+    const void *channels; /* a crumb_channel for each output channel, unless `short_channels` */
+
+    /* Places in the arena, and then the scratch's parts, in words from its start. */
     uint32_t in, out, residual, scratch;
-    int32_t residual_scale; /* 0: no residual */
-    uint16_t depth, width;  /* the input and output channels of one group */
-    uint16_t quads, room;   /* in a tile, and in the scratch */
-    uint16_t limit;         /* on a chunk's norm */
-    uint16_t block;
-    uint8_t short_channels, bias_shift; /* how many those are, or 0 */
-    uint8_t bits, shift, out_bits, residual_bits;
-    uint8_t step, quad_bytes; /* the quads that the kernel takes at a time, and a group's weights for each */
-    uint8_t packed;           /* whether the epilogue is one of the fastest */
-    uint8_t in_zero;          /* what the padding holds */
-    uint8_t centre;           /* taken from every input, which shrinks the norms */
-    uint8_t counting;         /* a CRUMB_COUNT_ */
-    uint8_t repeats;          /* how many inputs only fill the last quad that im2col writes */
-    uint8_t unfilled;         /* 1 if another quad follows that one, to fill a step; its weights are zero */
+    uint16_t sums_at, quads_at, unpacked_at, im2col_at;
+
+    /* Sizes. */
+    uint16_t depth, width; /* the input and output channels of one group */
+    uint16_t quads, room;  /* the quads of one tile, and those that the scratch holds */
+    uint16_t block;        /* the channels whose sums are stored, or whose weights are unpacked, at once */
+    uint8_t bits;          /* of an operand */
+    uint8_t step;          /* the quads that the kernel takes at a time: 1 or 2 */
+    uint8_t quad_bytes;    /* the weights that one quad meets in one group of channels */
+    uint8_t spare_inputs;  /* 0 to 3, which only fill a window's last quad */
+    uint8_t spare_quads;   /* 0 or 1 after that, which only fills a step; the weights of both are zero */
+    uint8_t in_zero;       /* the value of the padding */
+
+    /* Keeping the lanes exact. */
+    uint16_t limit;     /* the greatest norm that one chunk may have, or CRUMB_NO_LIMIT */
+    uint8_t centre;     /* is subtracted from every input, which shrinks the norms */
+    uint8_t counting;   /* a CRUMB_COUNT_ */
+    uint8_t short_sums; /* 1 if the epilogue takes sums of 16 bits, and with them chunks */
+
+    /* Requantizing. */
+    uint8_t shift, out_bits, residual_bits;
+    /* If not 0, `channels` has this many triples of int16_t: scale, offset and bias >> bias_shift. They are
+     * expanded to a crumb_channel each, at the start of the scratch. */
+    uint8_t short_channels, bias_shift;
+    int32_t residual_scale; /* 0 if there is no residual */
 } crumb_conv_dual_layer;
 
-/* A pass over the image, for some of the output channels. The job's inputs are the current tile. */
+/* One pass over the image, for some of the output channels. */
 struct crumb_conv_run {
-    crumb_tile_job job;
+    crumb_tile_job job; /* its inputs are the current tile */
     const crumb_conv_dual_layer *layer;
-    const uint8_t *in; /* at the first of the channels that it reads */
-    uint8_t *out;      /* and writes */
-    uint32_t channels, channel_bytes;
-    uint32_t pitch; /* bytes between the outputs of two pixels */
-    uint32_t quick; /* norms under this need nothing but the kernel */
+    const uint8_t *in;                /* the first channel that the pass reads, in the first pixel */
+    uint8_t *out;                     /* the first that it writes */
+    uint32_t channels, channel_bytes; /* that it writes in each pixel */
+    uint32_t pitch;                   /* bytes between the outputs of two pixels */
+    uint32_t quick;                   /* a whole tile whose norms are below this needs only the kernel */
     crumb_word *sums;
     crumb_quad *quads;
-    crumb_word *spare; /* im2col's part of the scratch */
+    crumb_word *spare; /* the im2col function's part of the scratch */
 };
 
 void crumb_conv_dual(const crumb_conv_dual_layer *layer, uint8_t *arena);
@@ -64,8 +76,23 @@ void crumb_conv_dual(const crumb_conv_dual_layer *layer, uint8_t *arena);
 /* For weights that no kernel reads as they are stored: it unpacks `block` channels for each pass. */
 void crumb_conv_unpacking(const crumb_conv_dual_layer *layer, uint8_t *arena);
 
-/* Computes `pixels` pixels from number `first` on, from the current tile and those after it. `norm` is their
- * greatest. */
+/* Computes `pixels` pixels, from number `first` on, whose tiles start at the job's inputs. `norm` is the
+ * greatest of their windows' norms. */
 void crumb_run_tiles(crumb_conv_run *run, uint32_t first, uint32_t pixels, uint32_t norm);
+
+/* Runs the kernel and its epilogue on the job's tiles, whose first pixel is number `first`. */
+CRUMB_INLINE void crumb_run_kernel(crumb_conv_run *run, uint32_t first)
+{
+    run->job.out = run->out + first * run->pitch;
+    run->job.out_end = run->job.out + run->channel_bytes;
+    run->layer->kernel(&run->job);
+}
+
+/* The weights that follow those of this many accumulators. */
+CRUMB_INLINE const crumb_word *crumb_weights_after(const crumb_conv_dual_layer *layer,
+                                                   const crumb_word *weights, uint32_t accumulators)
+{
+    return weights + accumulators * layer->quads * layer->quad_bytes / 8;
+}
 
 #endif

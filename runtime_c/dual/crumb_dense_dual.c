@@ -1,12 +1,11 @@
 #include "crumb_dense_dual.h"
 
-
 struct crumb_dense_run {
     crumb_row_job job;
     const crumb_dense_dual_layer *layer;
     uint8_t *arena;
-    uint32_t inputs; /* the sum of those so far, less their centre */
-    uint32_t starts; /* what the low lanes' sums hold beside their products */
+    uint32_t inputs; /* the sum of the centred inputs so far */
+    uint32_t starts; /* the sum of the chunks' starting values, which the low lanes' totals include */
 };
 
 /* Lists at most `most` quads, from number `first` on, as long as their norm is within the limit. Returns the

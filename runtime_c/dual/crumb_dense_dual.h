@@ -14,7 +14,7 @@ typedef void crumb_dense_epilogue(const crumb_dense_run *run, uint32_t first, ui
 
 typedef struct {
     crumb_row_kernel *kernel;
-    crumb_dense_epilogue *epilogue; /* null, or one of those below */
+    crumb_dense_epilogue *epilogue; /* one of those below, or null for the general one */
     const crumb_word *weights;
     /* Halfwords, for each two channels: the offset and bias >> bias_shift of the first, those of the second,
      * their two scales and, if `record_words` is 4, the rest of their biases. */
@@ -23,12 +23,12 @@ typedef struct {
     int32_t residual_scale; /* 0: no residual */
     uint16_t inputs, outputs, block;
     uint8_t capacity, bits, shift, out_bits, residual_bits, record_words, bias_shift;
-    uint8_t centre; /* taken from every input, which shrinks the norms */
+    uint8_t centre; /* is subtracted from every input, which shrinks the norms */
 } crumb_dense_dual_layer;
 
 void crumb_dense_dual(const crumb_dense_dual_layer *layer, uint8_t *arena);
 
-/* Quick output stages, for layers with no residual and a bias_shift under 15. The first needs records of
+/* Quick epilogues, for layers with no residual and a bias_shift under 15. The first needs records of
  * three words, no centre and a multiple of four outputs; the second, records of four words and an even
  * number. */
 void crumb_dense_epilogue_bytes(const crumb_dense_run *run, uint32_t first, uint32_t count);

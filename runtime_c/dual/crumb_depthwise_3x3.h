@@ -18,7 +18,7 @@ struct crumb_depthwise_3x3_layer {
     crumb_channels channels;
     uint32_t in, out, scratch;
     uint16_t count, batch;                                   /* of channels */
-    uint16_t along, across, length, out_length, whole_lines; /* as in crumb_dw3_job, like the rest */
+    uint16_t along, across, length, out_length, whole_lines; /* these and the next three: see crumb_dw3.h */
     uint8_t line_before, line_after, pad_start;
 };
 

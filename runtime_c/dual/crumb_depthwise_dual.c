@@ -25,8 +25,8 @@ static CRUMB_NOINLINE void unpack_filters(const crumb_depthwise_dual_layer *laye
     }
 }
 
-/* Lists the taps of the window at (top, left), as distances from the input. `padding` is the distance of
- * that. */
+/* Lists the taps of the window at (top, left), as distances from the input. A tap outside the image gets
+ * the distance `padding`. */
 static CRUMB_NOINLINE void list_taps(const crumb_geometry *shape, int32_t top, int32_t left, uint32_t padding,
                                      crumb_word *tap)
 {

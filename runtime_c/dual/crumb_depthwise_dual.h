@@ -21,7 +21,7 @@ typedef struct {
 
 void crumb_depthwise_dual(const crumb_depthwise_dual_layer *layer, uint8_t *arena);
 
-/* The inner loop: one window of many channels. The assembler relies on the order of the fields. */
+/* The inner loop: one window of many channels. */
 typedef struct {
     /* For each four channels: their biases, and then a word each for every two taps. */
     const crumb_word *filters;
@@ -30,6 +30,10 @@ typedef struct {
     uint32_t shift;
     uint8_t *out, *out_end;
 } crumb_window_job;
+CRUMB_FIELDS(crumb_window_job, 0, filters, in, taps, taps_end);
+CRUMB_FIELD(crumb_window_job, 16, shift);
+CRUMB_FIELD(crumb_window_job, 20, out);
+CRUMB_FIELD(crumb_window_job, 24, out_end);
 
 void crumb_filter_window(const crumb_window_job *job);
 

@@ -12,16 +12,27 @@ in      .req r1
 tap     .req r2
 x0      .req r4
 x1      .req r5
-pair    .req r6 /* r3, r7, r12 and lr hold weights, and r8 to r11 are the accumulators */
+pair    .req r6
+w0      .req r3
+w1      .req r7
+w2      .req r12
+w3      .req lr
+sum0    .req r8
+sum1    .req r9
+sum2    .req r10
+sum3    .req r11
+shift   .req r4 /* these three only after the taps */
+out     .req r5
+out_end .req r6
 
 /* Two taps of four channels. */
 .macro STEP last
     ldr x1, [tap, #4]
     ldr x0, [tap], #8
-    ldr r3, [filters, #4]
-    ldr r7, [filters, #8]
-    ldr r12, [filters, #12]
-    ldr lr, [filters, #16]!
+    ldr w0, [filters, #4]
+    ldr w1, [filters, #8]
+    ldr w2, [filters, #12]
+    ldr w3, [filters, #16]!
     ldr x0, [in, x0]
     ldr x1, [in, x1]
     .if \last
@@ -31,13 +42,13 @@ pair    .req r6 /* r3, r7, r12 and lr hold weights, and r8 to r11 are the accumu
     pkhbt pair, x0, x1, lsl #16
     pkhtb x1, x1, x0, asr #16
     uxtb16 x0, pair
-    smlad r8, x0, r3, r8
+    smlad sum0, x0, w0, sum0
     uxtb16 x0, pair, ror #8
-    smlad r9, x0, r7, r9
+    smlad sum1, x0, w1, sum1
     uxtb16 x0, x1
-    smlad r10, x0, r12, r10
+    smlad sum2, x0, w2, sum2
     uxtb16 x0, x1, ror #8
-    smlad r11, x0, lr, r11
+    smlad sum3, x0, w3, sum3
 .endm
 
 FUNCTION crumb_filter_window
@@ -45,28 +56,28 @@ FUNCTION crumb_filter_window
     ldm r0, {r0-r6}
     push {r2-r6}
     subs filters, #4
-1:  ldr r8, [filters, #4]
-    ldr r9, [filters, #8]
-    ldr r10, [filters, #12]
-    ldr r11, [filters, #16]!
-    subs r3, r3, tap
-    lsrs r3, #4
+1:  ldr sum0, [filters, #4]
+    ldr sum1, [filters, #8]
+    ldr sum2, [filters, #12]
+    ldr sum3, [filters, #16]!
+    subs w0, w0, tap
+    lsrs w0, #4
     bcs 3f /* an odd number of steps */
 2:  STEP 0
 3:  STEP 1
     bne 2b
     ldm sp, {r2-r6}
-    .irp accumulator, r8, r9, r10, r11
-    asr \accumulator, \accumulator, r4
+    .irp accumulator, sum0, sum1, sum2, sum3
+    asr \accumulator, \accumulator, shift
     usat \accumulator, #8, \accumulator
     .endr
-    orr r8, r8, r9, lsl #8
-    orr r8, r8, r10, lsl #16
-    orr r8, r8, r11, lsl #24
-    str r8, [r5], #4
-    str r5, [sp, #OUT]
+    orr sum0, sum0, sum1, lsl #8
+    orr sum0, sum0, sum2, lsl #16
+    orr sum0, sum0, sum3, lsl #24
+    str sum0, [out], #4
+    str out, [sp, #OUT]
     adds in, #4
-    cmp r5, r6
+    cmp out, out_end
     bne 1b
     add sp, #FRAME
     pop {r4-r11, pc}

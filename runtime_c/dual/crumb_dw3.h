@@ -1,8 +1,7 @@
 /* The inner loops of 3x3 depthwise convolution, for inputs whose padding is 0.
  *
  * One channel is filtered a line at a time. Each place along the line has three inputs across it, which feed
- * the rolling sums of up to three outputs. The output may be the input itself. The assembler relies on the
- * order of the fields below. */
+ * the rolling sums of up to three outputs. The output may be the input itself. */
 #ifndef CRUMB_DW3_H
 #define CRUMB_DW3_H
 
@@ -17,6 +16,10 @@ typedef struct CRUMB_MAY_ALIAS {
     uint16_t along;     /* bytes between the places of a line; kept here since it shares a register */
     int32_t bias;
 } crumb_dw3_filter;
+CRUMB_FIELD(crumb_dw3_filter, 0, weights);
+CRUMB_FIELD(crumb_dw3_filter, 18, along);
+CRUMB_FIELD(crumb_dw3_filter, 20, bias);
+CRUMB_SIZE(crumb_dw3_filter, CRUMB_DW3_FILTER_BYTES);
 
 typedef struct {
     const crumb_dw3_filter *filters, *filters_end; /* of consecutive channels */
@@ -30,6 +33,10 @@ typedef struct {
     uint32_t pad_start; /* stride 2: 1 if lines start with padding */
     uint32_t out_length;
 } crumb_dw3_job;
+CRUMB_FIELDS(crumb_dw3_job, 0, filters, filters_end, in, out);
+CRUMB_FIELDS(crumb_dw3_job, 16, across, length, whole_lines, line_before);
+CRUMB_FIELDS(crumb_dw3_job, 32, line_after, recent, pad_start, out_length);
+CRUMB_ASSERT(dw3_shift, CRUMB_DW3_SHIFT == 12);
 
 /* Lines are padded at both ends, and have at least two places. There are at least two. The output's pitches
  * are the input's. */

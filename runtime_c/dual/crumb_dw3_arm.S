@@ -34,6 +34,19 @@ c01   .req r11
 c_2   .req r12 /* with `along` in its upper half */
 bias  .req lr
 
+/* Before the first filter: the fields of the job, which are worked into the frame's values in place. */
+t0             .req r0
+t1             .req r1
+job_in         .req r2
+job_out        .req r3
+job_across     .req r4
+job_length     .req r5
+job_before     .req r7
+job_recent     .req r9
+job_pad_start  .req r10
+job_out_length .req r11
+along          .req r12
+
 .macro OPEN_FRAME
     push {r4-r11, lr}
     sub sp, #FRAME - LINES_LEFT
@@ -181,13 +194,13 @@ newer  .req r7
     add in, x0
 .endm
 
-/* r1 is how many steps to leave out of the first round. */
+/* t1 is how many steps to leave out of the first round. */
 .macro FIND_ENTRY kind
-    movw r0, #:lower16:(.Lsecond_step_\kind - .Lstep_\kind)
-    adr.w r3, .Lstep_\kind
-    mla r0, r0, r1, r3
-    orr r0, r0, #1
-    str r0, [sp, #ENTRIES + 4 * \kind]
+    movw t0, #:lower16:(.Lsecond_step_\kind - .Lstep_\kind)
+    adr.w x1, .Lstep_\kind
+    mla t0, t0, t1, x1
+    orr t0, t0, #1
+    str t0, [sp, #ENTRIES + 4 * \kind]
 .endm
 
 .macro COUNT_LINE
@@ -197,26 +210,26 @@ newer  .req r7
 
 FUNCTION crumb_dw3_stride_1
     OPEN_FRAME
-    ldrh r12, [r0, #18] /* along */
-    subs r3, r3, r2
-    subs r3, r3, r4
-    sub r3, r3, r12, lsl #1
-    str r3, [sp, #OUT] /* becomes the first line's to_out */
-    add r2, r4
-    str r2, [sp, #IN]
-    add r9, r9, r5, lsl #2
-    str r9, [sp, #RECENT_END]
-    mla r0, r5, r12, r12
-    subs r0, r4, r0
-    str r0, [sp, #IN_SKIP]
-    subs r7, #1
-    ands r7, r4
-    str r7, [sp, #LINE_BEFORE] /* becomes how much to_out falls after the first line */
-    subs r5, #2
-    movs r0, #STEPS
-    udiv r1, r5, r0
-    mls r1, r1, r0, r5
-    rsb r1, r1, #STEPS - 1
+    ldrh along, [t0, #18] /* along */
+    subs job_out, job_out, job_in
+    subs job_out, job_out, job_across
+    sub job_out, job_out, along, lsl #1
+    str job_out, [sp, #OUT] /* becomes the first line's to_out */
+    add job_in, job_across
+    str job_in, [sp, #IN]
+    add job_recent, job_recent, job_length, lsl #2
+    str job_recent, [sp, #RECENT_END]
+    mla t0, job_length, along, along
+    subs t0, job_across, t0
+    str t0, [sp, #IN_SKIP]
+    subs job_before, #1
+    ands job_before, job_across
+    str job_before, [sp, #LINE_BEFORE] /* becomes how much to_out falls after the first line */
+    subs job_length, #2
+    movs t0, #STEPS
+    udiv t1, job_length, t0
+    mls t1, t1, t0, job_length
+    rsb t1, t1, #STEPS - 1
     .irp kind, FIRST, EVEN, ODD, LAST
     FIND_ENTRY \kind
     .endr
@@ -299,33 +312,33 @@ end    .req r7
 
 FUNCTION crumb_dw3_stride_2
     OPEN_FRAME
-    ldrh r12, [r0, #18] /* along */
-    add r5, r10
-    subs r0, r5, #1
-    lsrs r0, #1
-    cmp r0, r11
+    ldrh along, [t0, #18] /* along */
+    add job_length, job_pad_start
+    subs t0, job_length, #1
+    lsrs t0, #1
+    cmp t0, job_out_length
     it hi
-    movhi r0, r11 /* outputs whose windows end inside the line */
-    sub r11, r11, r0
-    str r11, [sp, #LINE_END_PADDED]
-    mul r1, r0, r12
-    str r1, [sp, #SPAN]
-    str r0, [sp, #OUT_LENGTH]
-    add r0, r11, r0, lsl #1
-    adds r0, #1
-    sub r0, r0, r10 /* the places that a line loads */
-    mov across, r4
-    lsls r4, #1
-    mls r0, r0, r12, r4
-    str r0, [sp, #IN_SKIP]
+    movhi t0, job_out_length /* outputs whose windows end inside the line */
+    sub job_out_length, job_out_length, t0
+    str job_out_length, [sp, #LINE_END_PADDED]
+    mul t1, t0, along
+    str t1, [sp, #SPAN]
+    str t0, [sp, #OUT_LENGTH]
+    add t0, job_out_length, t0, lsl #1
+    adds t0, #1
+    sub t0, t0, job_pad_start /* the places that a line loads */
+    mov across, job_across
+    lsls job_across, #1
+    mls t0, t0, along, job_across
+    str t0, [sp, #IN_SKIP]
 
 .Lchannel_2:
     NEXT_FILTER
     ldr out, [sp, #OUT]
     ldr x0, [sp, #LINE_AFTER]
     ldr x1, [sp, #LINE_BEFORE]
-    adds r7, out, #1
-    str r7, [sp, #OUT]
+    adds end, out, #1
+    str end, [sp, #OUT]
     add x2, x1
     str x2, [sp, #LINES_LEFT]
     lsls x1, #1

@@ -5,6 +5,7 @@
 #include "crumb_tile.h"
 
 #define CRUMB_FASTEST_SHIFT 12
+CRUMB_ASSERT(shift_in_assembler, CRUMB_FASTEST_SHIFT == 12);
 
 /* The fastest epilogues, for lanes of this many bits, CRUMB_FASTEST_SHIFT and bytes. They take the sums of
  * the inputs in 16 bits, with the rest of each word zero, and only they take chunks. */

@@ -28,11 +28,14 @@ RESIDUAL_EPILOGUE 3
 
 /* ---- Requantizing two channels of 32 bits, at any shift ---- */
 
+job       .req lr
+residuals .req lr
+
 .macro SCALE_CHANNEL a0, a1, a2
-    ldrsh word, [lr]
-    ldrsh inputs, [lr, #2]
-    ldr operand, [lr, #4]
-    add lr, #8
+    ldrsh word, [record]
+    ldrsh inputs, [record, #2]
+    ldr operand, [record, #4]
+    add record, #8
     .irp accumulator, \a0, \a1, \a2
     mla \accumulator, \accumulator, word, operand
     .endr
@@ -41,9 +44,9 @@ RESIDUAL_EPILOGUE 3
     mla \a2, x2, inputs, \a2
 .endm
 
-/* lr = the first pixel's residuals; operand = their scale. */
+/* `residuals` points at the first pixel's, and `operand` is their scale. */
 .macro ADD_RESIDUALS first, second, distance
-    ldrh inputs, [lr, \distance]
+    ldrh inputs, [residuals, \distance]
     uxtb x2, inputs
     lsrs inputs, #8
     mla \first, x2, operand, \first
@@ -66,45 +69,45 @@ RESIDUAL_EPILOGUE 3
 
 /* Leaves the end of its outputs in x0. */
 .macro REQUANTIZE_TWO out_bits
-    ldr lr, [sp, #CHANNELS]
+    ldr record, [sp, #CHANNELS]
     LOAD_SUMS
-    SCALE_CHANNEL r7, r8, r9
-    SCALE_CHANNEL r10, r11, r12
-    str lr, [sp, #CHANNELS]
-    ldr lr, [sp, #JOB]
+    SCALE_CHANNEL first0, first1, first2
+    SCALE_CHANNEL second0, second1, second2
+    str record, [sp, #CHANNELS]
+    ldr job, [sp, #JOB]
     ldr x0, [sp, #OUT]
     ldr x1, [sp, #SECOND]
     ldr word, [sp, #THIRD]
-    ldr x2, [lr, #JOB_SHIFT]
+    ldr x2, [job, #JOB_SHIFT]
     .if \out_bits == 8
-    ldr operand, [lr, #JOB_RESIDUAL_SCALE]
+    ldr operand, [job, #JOB_RESIDUAL_SCALE]
     cbnz operand, 5f
     .endif
-4:  SATURATE_TWO r7, r10, \out_bits
-    SATURATE_TWO r8, r11, \out_bits
-    SATURATE_TWO r9, r12, \out_bits
+4:  SATURATE_TWO first0, second0, \out_bits
+    SATURATE_TWO first1, second1, \out_bits
+    SATURATE_TWO first2, second2, \out_bits
     ldr x2, [sp, #OUT_END]
     ldr inputs, [sp, #INPUTS]
     ldr mask, [sp, #MASK]
     .if \out_bits == 8
-    strh r9, [x0, word]
-    strh r8, [x0, x1]
-    strh r7, [x0], #2
+    strh first2, [x0, word]
+    strh first1, [x0, x1]
+    strh first0, [x0], #2
     .else
-    str r9, [x0, word]
-    str r8, [x0, x1]
-    str r7, [x0], #4
+    str first2, [x0, word]
+    str first1, [x0, x1]
+    str first0, [x0], #4
     .endif
 .endm
 
 .macro WITH_RESIDUALS out_bits
     .if \out_bits == 8
 5:  str x2, [sp, #WEIGHTS]
-    ldr lr, [lr, #JOB_RESIDUAL_DISTANCE]
-    add lr, x0
-    ADD_RESIDUALS r7, r10, #0
-    ADD_RESIDUALS r8, r11, x1
-    ADD_RESIDUALS r9, r12, word
+    ldr residuals, [job, #JOB_RESIDUAL_DISTANCE]
+    add residuals, x0
+    ADD_RESIDUALS first0, second0, #0
+    ADD_RESIDUALS first1, second1, x1
+    ADD_RESIDUALS first2, second2, word
     ldr x2, [sp, #WEIGHTS]
     b 4b
     .endif
@@ -125,16 +128,16 @@ FUNCTION crumb_epilogue_wide_\out_bits
 END_FUNCTION crumb_epilogue_wide_\out_bits
 
 FUNCTION crumb_epilogue_split_\out_bits
-    str r10, [sp, #CARRIED]
-    str r11, [sp, #CARRIED + 4]
-    str r12, [sp, #CARRIED + 8]
+    str second0, [sp, #CARRIED]
+    str second1, [sp, #CARRIED + 4]
+    str second2, [sp, #CARRIED + 8]
     movs x1, #1
 2:  str x1, [sp, #CHUNK] /* whether the second accumulators are still to come */
     ubfx x0, mask, #13, #1
     rsb x0, x0, #14
-    SPLIT r7, r10
-    SPLIT r8, r11
-    SPLIT r9, r12
+    SPLIT first0, second0
+    SPLIT first1, second1
+    SPLIT first2, second2
     REQUANTIZE_TWO \out_bits
     ldr x1, [sp, #CHUNK]
     cbnz x1, 3f
@@ -142,9 +145,9 @@ FUNCTION crumb_epilogue_split_\out_bits
     WITH_RESIDUALS \out_bits
 3:  str x0, [sp, #OUT]
     ldr inputs, [sp, #END]
-    ldr r7, [sp, #CARRIED]
-    ldr r8, [sp, #CARRIED + 4]
-    ldr r9, [sp, #CARRIED + 8]
+    ldr first0, [sp, #CARRIED]
+    ldr first1, [sp, #CARRIED + 4]
+    ldr first2, [sp, #CARRIED + 8]
     adds inputs, #1
     movs x1, #0
     b 2b

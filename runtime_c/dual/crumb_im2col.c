@@ -32,8 +32,6 @@ CRUMB_INLINE uint32_t inner_places(int32_t size, int32_t kernel, int32_t dilatio
     return places > 0 ? (uint32_t)places : 0;
 }
 
-CRUMB_INLINE uint32_t least(uint32_t a, uint32_t b) { return a < b ? a : b; }
-
 CRUMB_INLINE uint32_t greatest_norm(const crumb_quad *quad)
 {
     uint32_t norm = quad->norm[0] > quad->norm[1] ? quad->norm[0] : quad->norm[1];
@@ -71,7 +69,7 @@ CRUMB_SHARED void crumb_im2col_pixels(crumb_conv_run *run)
     for (uint32_t tiles = layer->room / layer->quads; left;) {
         if (CRUMB_RARELY(left < CRUMB_TILE_PIXELS * tiles))
             tiles = left < CRUMB_TILE_PIXELS ? 1 : left / CRUMB_TILE_PIXELS;
-        uint32_t pixels = least(CRUMB_TILE_PIXELS * tiles, left);
+        uint32_t pixels = crumb_smaller(CRUMB_TILE_PIXELS * tiles, left);
         uint32_t norm =
             crumb_quads_from_pixels(run->quads, run->in + done * layer->depth, layer->depth, tiles);
         crumb_run_tiles(run, done, pixels, norm);
@@ -79,7 +77,7 @@ CRUMB_SHARED void crumb_im2col_pixels(crumb_conv_run *run)
     }
 }
 
-/* The list of runs is followed by the padding. */
+/* In the scratch, one row of a window of padding follows the list of runs. */
 CRUMB_INLINE crumb_word *padding_of(const crumb_conv_run *run)
 {
     return run->spare + CRUMB_TILE_PIXELS * run->layer->shape.kernel_h * run->layer->shape.kernel_w;
@@ -126,7 +124,7 @@ CRUMB_SHARED void crumb_im2col_words(crumb_conv_run *run)
 {
     const crumb_conv_dual_layer *layer = run->layer;
     const crumb_geometry *shape = &layer->shape;
-    const crumb_quad *last = run->job.end - 1 - layer->unfilled;
+    const crumb_quad *last = run->job.end - 1 - layer->spare_quads;
     int rows_are_runs = shape->dilation_w == 1 && layer->depth == shape->in_c;
     uint32_t rows = inner_places(shape->in_h, shape->kernel_h, shape->dilation_h);
     uint32_t columns = inner_places(shape->in_w, shape->kernel_w, shape->dilation_w);
@@ -138,7 +136,8 @@ CRUMB_SHARED void crumb_im2col_words(crumb_conv_run *run)
     CRUMB_ROLLED
     do {
         /* One list serves a row's inner tiles. */
-        uint32_t tiles = inner_tiles(shape, next, rows, columns), pixels = least(left, CRUMB_TILE_PIXELS);
+        uint32_t tiles = inner_tiles(shape, next, rows, columns),
+                 pixels = crumb_smaller(left, CRUMB_TILE_PIXELS);
         const uint8_t *base = run->in;
 
         next = place_tile(shape, next, pixels, at);
@@ -197,7 +196,7 @@ static CRUMB_NOINLINE void run_row(crumb_conv_run *run, corner start, uint32_t r
     const crumb_geometry *shape = &layer->shape;
     crumb_quad *quads = run->quads + layer->room - layer->quads;
     int inner_rows = start.top >= 0 && (uint32_t)start.top + (rows - 1) * shape->dilation_h < shape->in_h;
-    const uint8_t *base = 0; /* of the list, if that is all inside the image */
+    const uint8_t *base = 0; /* of the last list of runs, if it touched no padding and can be used again */
     crumb_runs runs;
 
     runs.quads = layer->depth / 4u;
@@ -225,8 +224,8 @@ static CRUMB_NOINLINE void run_row(crumb_conv_run *run, corner start, uint32_t r
             count_steps(quads, end - 2);
         run->job.inputs = quads;
         run->job.end = end;
-        crumb_run_tiles(run, first + (uint32_t)done, least((uint32_t)(pixels - done), CRUMB_TILE_PIXELS),
-                        norm);
+        crumb_run_tiles(run, first + (uint32_t)done,
+                        crumb_smaller((uint32_t)(pixels - done), CRUMB_TILE_PIXELS), norm);
     }
 }
 
@@ -248,14 +247,15 @@ CRUMB_SHARED void crumb_im2col_columns(crumb_conv_run *run)
         if (!layer->in_zero) {
             above = start.top < 0 ? (uint32_t)-start.top : 0;
             start.top += (int32_t)above;
-            rows = least(rows - above, (uint32_t)(shape->in_h - start.top));
+            rows = crumb_smaller(rows - above, (uint32_t)(shape->in_h - start.top));
         }
         run->job.weights = weights + above * row_bytes / 4;
         run->job.skip = (shape->kernel_h - rows) * row_bytes;
         CRUMB_ROLLED
         for (uint32_t x = 0; x < shape->out_w; x += longest) {
             start.left = (int32_t)x - shape->pad_left;
-            run_row(run, start, rows, y * shape->out_w + x, (int32_t)least(shape->out_w - x, longest));
+            run_row(run, start, rows, y * shape->out_w + x,
+                    (int32_t)crumb_smaller(shape->out_w - x, longest));
         }
     }
 }
@@ -295,7 +295,7 @@ static CRUMB_NOINLINE void gather_edge(const crumb_conv_run *run, corner at, uin
             left = taps_before(0, at.left, shape->kernel_w, shape->dilation_w),
             length =
                 (taps_before(shape->in_w, at.left, shape->kernel_w, shape->dilation_w) - left) * layer->depth;
-    uint32_t sum = layer->in_zero * (4 * quads - layer->repeats - (uint32_t)(rows * length));
+    uint32_t sum = layer->in_zero * (4 * quads - layer->spare_inputs - (uint32_t)(rows * length));
     int32_t row = (top * shape->kernel_w + left) * layer->depth, pitch = shape->kernel_w * layer->depth;
     int32_t origin = offset_of(shape, at.top, at.left);
     const uint8_t *in = run->in;
@@ -360,13 +360,13 @@ static CRUMB_NOINLINE void im2col_bytes(crumb_conv_run *run, edge_gatherer *edge
 
     job.quads = run->quads;
     job.taps = (const crumb_tap *)run->spare;
-    job.tile_quads = (uint32_t)layer->quads - layer->unfilled;
-    job.repeats = layer->repeats;
+    job.tile_quads = (uint32_t)layer->quads - layer->spare_quads;
+    job.repeats = layer->spare_inputs;
     job.advance = CRUMB_TILE_PIXELS * step;
     list_taps(layer, (crumb_tap *)run->spare, 4 * job.tile_quads);
     CRUMB_ROLLED
     do {
-        job.tiles = least(inner_tiles(shape, next, rows, columns), most);
+        job.tiles = crumb_smaller(inner_tiles(shape, next, rows, columns), most);
         uint32_t pixels = CRUMB_TILE_PIXELS * job.tiles;
         if (pixels) {
             job.corners[0] = run->in + offset_of(shape, next.top, next.left);
@@ -375,10 +375,10 @@ static CRUMB_NOINLINE void im2col_bytes(crumb_conv_run *run, edge_gatherer *edge
             next.left += (int32_t)(pixels * shape->stride_w);
             crumb_quads_from_taps(&job);
         } else {
-            pixels = least(count - done, CRUMB_TILE_PIXELS);
+            pixels = crumb_smaller(count - done, CRUMB_TILE_PIXELS);
             next = gather_tile(run, &job, next, pixels, edge);
         }
-        /* Layers with a limit are centred, which counts their norms. */
+        /* No norm is needed here: a layer with a limit has CRUMB_COUNT_ALWAYS. */
         crumb_run_tiles(run, done, pixels, 0);
         done += pixels;
     } while (done != count);

@@ -6,7 +6,8 @@
 #include "crumb_conv_dual.h"
 #include "crumb_quads.h"
 
-/* 1x1 windows at every pixel, of a multiple of four channels. The last tile reads as if it were whole. */
+/* 1x1 windows at every pixel, of a multiple of four channels. The last tile reads three pixels even if fewer
+ * are left. */
 void crumb_im2col_pixels(crumb_conv_run *run);
 
 /* Any windows, of a multiple of four channels. Its scratch is three words for each tap, and one row of a

@@ -35,7 +35,10 @@ CRUMB_INLINE uint32_t crumb_operand_mask(uint32_t bits)
     return bits == 2 ? 0xc003c003u : bits == 3 ? 0xe007e007u : 0x000f000fu;
 }
 
-CRUMB_INLINE uint32_t crumb_lane_limit(uint32_t bits) { return bits == 2 ? CRUMB_LANE_LIMIT_2 : CRUMB_LANE_LIMIT_3; }
+CRUMB_INLINE uint32_t crumb_lane_limit(uint32_t bits)
+{
+    return bits == 2 ? CRUMB_LANE_LIMIT_2 : CRUMB_LANE_LIMIT_3;
+}
 
 /* The bytes that four operands take. */
 CRUMB_INLINE uint32_t crumb_operand_bytes(uint32_t bits) { return bits < 4 ? 2 * bits : bits; }

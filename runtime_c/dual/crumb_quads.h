@@ -1,5 +1,4 @@
-/* The inner loops that widen bytes into the quads of crumb_tile.h. The assembler relies on the order of the
- * fields below. */
+/* The inner loops that widen bytes into the quads of crumb_tile.h. */
 #ifndef CRUMB_QUADS_H
 #define CRUMB_QUADS_H
 
@@ -14,6 +13,9 @@ typedef struct {
     const crumb_word *list, *list_end;
     uint32_t quads; /* in each */
 } crumb_runs;
+CRUMB_FIELD(crumb_runs, 0, list);
+CRUMB_FIELD(crumb_runs, 4, list_end);
+CRUMB_FIELD(crumb_runs, 8, quads);
 
 /* Fills one tile from those runs. The second fills every other quad, and sets only the last norms. */
 void crumb_quads_from_runs(crumb_quad *quads, const uint8_t *base, const crumb_runs *runs);
@@ -23,6 +25,8 @@ void crumb_alternate_quads_from_runs(crumb_quad *quads, const uint8_t *base, con
 typedef struct CRUMB_MAY_ALIAS {
     uint16_t from, to;
 } crumb_tap;
+CRUMB_FIELD(crumb_tap, 0, from);
+CRUMB_SIZE(crumb_tap, 4);
 
 typedef struct {
     crumb_quad *quads;
@@ -33,11 +37,15 @@ typedef struct {
     uint32_t tiles;
     const uint8_t *corners[CRUMB_TILE_PIXELS];
 } crumb_taps_job;
+CRUMB_FIELDS(crumb_taps_job, 0, quads, taps, tile_quads, repeats);
+CRUMB_FIELD(crumb_taps_job, 16, advance);
+CRUMB_FIELD(crumb_taps_job, 20, tiles);
+CRUMB_FIELD(crumb_taps_job, 24, corners);
 
 #define CRUMB_TAPS_SUMMED 512
 
-/* Fills tiles a byte at a time. It sets only the norms of each one's last quad, to the sums of up to CRUMB_TAPS_SUMMED
- * inputs. */
+/* Fills tiles a byte at a time. It sets only the norms of each one's last quad, to the sums of up to
+ * CRUMB_TAPS_SUMMED inputs. */
 void crumb_quads_from_taps(const crumb_taps_job *job);
 
 #endif

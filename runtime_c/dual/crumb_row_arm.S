@@ -24,7 +24,12 @@ w1      .req r5
 w2      .req r6 /* at 2 bits, `weights` one word on */
 operand .req r7
 place   .req r12
-mask    .req lr /* r8 to r11 are the accumulators */
+mask    .req lr
+sum0    .req r8
+sum1    .req r9
+sum2    .req r10
+sum3    .req r11
+sums    .req r1 /* between groups */
 
 /* accumulator += a pair of inputs times the operand at this rotation of a word */
 .macro MULTIPLY bits, accumulator, pair, word, turn
@@ -53,10 +58,10 @@ mask    .req lr /* r8 to r11 are the accumulators */
     ldr w0, [weights, place]
     ldr w1, [w2, place]
     LOAD_INPUTS
-    MULTIPLY_TWO 2, r8, r9, x0, w0, 0, 4
-    MULTIPLY_TWO 2, r10, r11, x0, w0, 8, 12
-    MULTIPLY_TWO 2, r8, r9, x1, w1, 0, 4
-    MULTIPLY_TWO 2, r10, r11, x1, w1, 8, 12
+    MULTIPLY_TWO 2, sum0, sum1, x0, w0, 0, 4
+    MULTIPLY_TWO 2, sum2, sum3, x0, w0, 8, 12
+    MULTIPLY_TWO 2, sum0, sum1, x1, w1, 0, 4
+    MULTIPLY_TWO 2, sum2, sum3, x1, w1, 8, 12
 .endm
 
 .macro STEP_3
@@ -65,12 +70,12 @@ mask    .req lr /* r8 to r11 are the accumulators */
     ldr w1, [w2, #4]
     ldr w2, [w2, #8]
     LOAD_INPUTS
-    MULTIPLY_TWO 3, r8, r9, x0, w0, 0, 6
-    MULTIPLY_TWO 3, r10, r11, x0, w1, 0, 6
-    MULTIPLY_TWO 3, r8, r9, x1, w2, 0, 6
+    MULTIPLY_TWO 3, sum0, sum1, x0, w0, 0, 6
+    MULTIPLY_TWO 3, sum2, sum3, x0, w1, 0, 6
+    MULTIPLY_TWO 3, sum0, sum1, x1, w2, 0, 6
     eor w0, w0, w1, ror #4
     eor w0, w0, w2, ror #8
-    MULTIPLY_TWO 3, r10, r11, x1, w0, 4, 10
+    MULTIPLY_TWO 3, sum2, sum3, x1, w0, 4, 10
 .endm
 
 .macro STEP_8 /* needs no mask, so that holds a word of weights */
@@ -80,62 +85,62 @@ mask    .req lr /* r8 to r11 are the accumulators */
     ldr mask, [w2, #8]
     ldr w2, [w2, #12]
     LOAD_INPUTS
-    MULTIPLY_TWO 8, r8, r9, x0, w0, 0, 8
-    MULTIPLY_TWO 8, r10, r11, x0, w1, 0, 8
-    MULTIPLY_TWO 8, r8, r9, x1, mask, 0, 8
-    MULTIPLY_TWO 8, r10, r11, x1, w2, 0, 8
+    MULTIPLY_TWO 8, sum0, sum1, x0, w0, 0, 8
+    MULTIPLY_TWO 8, sum2, sum3, x0, w1, 0, 8
+    MULTIPLY_TWO 8, sum0, sum1, x1, mask, 0, 8
+    MULTIPLY_TWO 8, sum2, sum3, x1, w2, 0, 8
 .endm
 
-/* r1 = the sums that follow this group's. */
+/* `sums` points past this group's. */
 .macro NEXT_GROUP
-    str r1, [sp, #SUMS]
+    str sums, [sp, #SUMS]
     ldr inputs, [sp, #INPUTS]
-    ldr r2, [sp, #GROUP_BYTES]
-    ldr r3, [sp, #WEIGHTS_END]
-    ldr r8, [sp, #START]
+    ldr x0, [sp, #GROUP_BYTES]
+    ldr x1, [sp, #WEIGHTS_END]
+    ldr sum0, [sp, #START]
     ldr place, [inputs]
-    ldr r4, [sp, #ENTRY]
-    add weights, r2
-    cmp weights, r3
+    ldr w0, [sp, #ENTRY]
+    add weights, x0
+    cmp weights, x1
     beq 9f
 8:  adds w2, weights, #4
-    mov r9, r8
-    mov r10, r8
-    mov r11, r8
-    bx r4
+    mov sum1, sum0
+    mov sum2, sum0
+    mov sum3, sum0
+    bx w0
 9:  add sp, #FRAME
     pop {r4-r11, pc}
 .endm
 
-/* Every mode but setting lanes. r2 = the mode, r7 = the bits of a low lane. */
+/* Every mode but setting lanes. x0 = the mode, operand = the bits of a low lane. */
 FUNCTION crumb_row_add
-    lsrs r2, #2 /* the carry is CRUMB_ROW_WIDE, and what is left CRUMB_ROW_LOW */
+    lsrs x0, #2 /* the carry is CRUMB_ROW_WIDE, and what is left CRUMB_ROW_LOW */
     bcs 1f
-    movs r6, #0
-    cbnz r2, 4f
-    movs r6, #1
-    lsls r6, r7
-4:  subs r6, #1 /* masks the low lane */
-    .irp accumulator, r8, r9, r10, r11
-    ldr r2, [r1]
-    ldr r3, [r1, #4]
-    and r4, \accumulator, r6
-    sub r5, \accumulator, r4
-    asrs r5, r7
-    add r2, r4
-    add r3, r5
-    str r3, [r1, #4]
-    str r2, [r1], #8
+    movs w2, #0
+    cbnz x0, 4f
+    movs w2, #1
+    lsls w2, operand
+4:  subs w2, #1 /* masks the low lane */
+    .irp accumulator, sum0, sum1, sum2, sum3
+    ldr x0, [sums]
+    ldr x1, [sums, #4]
+    and w0, \accumulator, w2
+    sub w1, \accumulator, w0
+    asrs w1, operand
+    add x0, w0
+    add x1, w1
+    str x1, [sums, #4]
+    str x0, [sums], #8
     .endr
     b 3f
-1:  ldr r2, [sp, #MODE]
-    lsrs r2, #1 /* the carry is CRUMB_ROW_ADD */
+1:  ldr x0, [sp, #MODE]
+    lsrs x0, #1 /* the carry is CRUMB_ROW_ADD */
     bcc 2f
     ldm r1, {r2-r5}
-    add r8, r2
-    add r9, r3
-    add r10, r4
-    add r11, r5
+    add sum0, x0
+    add sum1, x1
+    add sum2, w0
+    add sum3, w1
 2:  stm r1!, {r8-r11}
 3:  NEXT_GROUP
 END_FUNCTION crumb_row_add
@@ -156,10 +161,10 @@ FUNCTION \name
     mov inputs, r5
     ldr place, [inputs]
     .if \bits == 8
-    mov r9, r8
-    mov r10, r8
-    mov r11, r8
-    bx r4
+    mov sum1, sum0
+    mov sum2, sum0
+    mov sum3, sum0
+    bx w0
     .else
     b 8f
     .endif
@@ -171,18 +176,18 @@ FUNCTION \name
     .endr
     cmp place, #0
     bge .Lround_\bits
-    ldr r2, [sp, #MODE]
-    ldr r1, [sp, #SUMS]
+    ldr x0, [sp, #MODE]
+    ldr sums, [sp, #SUMS]
     .if \bits != 8
-    cbnz r2, 1f
-    .irp accumulator, r8, r9, r10, r11
-    ubfx r2, \accumulator, #0, #16 - \bits
-    asr r3, \accumulator, #16 - \bits
-    str r3, [r1, #4]
-    str r2, [r1], #8
+    cbnz x0, 1f
+    .irp accumulator, sum0, sum1, sum2, sum3
+    ubfx x0, \accumulator, #0, #16 - \bits
+    asr x1, \accumulator, #16 - \bits
+    str x1, [sums, #4]
+    str x0, [sums], #8
     .endr
     NEXT_GROUP
-1:  movs r7, #16 - \bits
+1:  movs operand, #16 - \bits
     .endif
     b.w crumb_row_add
 END_FUNCTION \name

@@ -47,9 +47,9 @@
 /* A pair of each pixel times the two operands at these rotations of the word. */
 .macro MULTIPLY_BOTH bits, first, second, xa=x0, xb=x1, xc=x2
     UNPACK \bits, \first
-    MULTIPLY operand, r7, r8, r9, \xa, \xb, \xc
+    MULTIPLY operand, first0, first1, first2, \xa, \xb, \xc
     UNPACK \bits, \second
-    MULTIPLY operand, r10, r11, r12, \xa, \xb, \xc
+    MULTIPLY operand, second0, second1, second2, \xa, \xb, \xc
 .endm
 
 .macro STEP_2 last
@@ -93,8 +93,8 @@
     ldr mask, [weights], #8
     LOAD_PAIR \k
     COMPARE_END (\last & \k)
-    MULTIPLY mask, r7, r8, r9
-    MULTIPLY word, r10, r11, r12
+    MULTIPLY mask, first0, first1, first2
+    MULTIPLY word, second0, second1, second2
     .endr
 .endm
 
@@ -145,6 +145,20 @@
 
 /* ---- Entering and leaving ---- */
 
+/* On entering: */
+given   .req r0
+next    .req r1
+entry   .req r2
+first_entry .req r3
+follows .req r12
+copied  .req lr
+/* Between tiles, when the accumulators are free: */
+tiles   .req r7
+job     .req r8
+pitch   .req r9
+end     .req r10
+records .req r11
+
 /* A place that code in other sections may jump to. */
 .macro LABEL name
     .type \name, %function
@@ -178,45 +192,45 @@
     orr \to, \to, #1
 .endm
 
-/* Runs the job in r0. `next` is the epilogue that the rounds fall into, if there is one. */
-.macro ENTER kind, next, first_entry
-    ldr r1, [r0, #JOB_EPILOGUE]
-    ldr r2, [r0, #JOB_INPUTS]
-    ldr r3, [r0, #JOB_END]
-    subs r2, r2, r3
-    FIND_ENTRY r2, r3, \kind
-    .ifb \next
-    mov r12, #0
+/* Runs the job. The rounds fall into `epilogue`, and a tile starts at `begin`, if those are given. */
+.macro ENTER kind, epilogue, begin
+    ldr next, [given, #JOB_EPILOGUE]
+    ldr entry, [given, #JOB_INPUTS]
+    ldr first_entry, [given, #JOB_END]
+    subs entry, entry, first_entry
+    FIND_ENTRY entry, first_entry, \kind
+    .ifb \epilogue
+    mov follows, #0
     .else
-    ADDRESS r12, \next
+    ADDRESS follows, \epilogue
     .endif
-    .ifb \first_entry
-    mov r3, r2
+    .ifb \begin
+    mov first_entry, entry
     .else
-    ADDRESS r3, \first_entry
+    ADDRESS first_entry, \begin
     .endif
     b.w crumb_tile_open
 .endm
 
 FUNCTION crumb_tile_open
-    push {r0-r11, lr}
+    push {r0-r11, lr} /* the first four become JOB, EPILOGUE, ENTRY and FIRST_ENTRY */
     sub sp, #JOB - NEXT
-    mov lr, r0
-    ldr r4, [lr, #JOB_STORE]
-    ldr r5, [lr, #JOB_START]
-    orrs r5, r4
+    mov copied, given
+    ldr x2, [copied, #JOB_STORE]
+    ldr word, [copied, #JOB_START]
+    orrs word, x2
     beq 1f
-    ADDRESS r1, add_start
-1:  str r1, [sp]
-    subs r12, r1
+    ADDRESS next, add_start
+1:  str next, [sp]
+    subs follows, next
     it ne
-    movne r12, #1
-    ldm lr, {r0-r10}
-    subs r1, #4
-    subs r2, #4
-    sub r2, r2, r12
+    movne follows, #1 /* the byte by which END is short */
+    ldm copied, {r0-r10} /* the fields up to `skip`: x0 gets `end`, and x1 `mask` */
+    subs inputs, #4
+    subs x0, #4
+    sub x0, x0, follows
     push {r1-r10}
-    mov mask, r3
+    mov mask, x1
     BEGIN_GROUP FIRST_ENTRY
 
 /* Since sums wrap, the accumulators can get their start at the end. */
@@ -225,39 +239,39 @@ LABEL add_start
     ldr x2, [sp, #OUT_END]
     ldr x0, [word, #JOB_START]
     ldr x1, [word, #JOB_STORE]
-    .irp accumulator, r7, r8, r9, r10, r11, r12
+    .irp accumulator, first0, first1, first2, second0, second1, second2
     add \accumulator, x0
     .endr
     cbnz x1, 2f
     ldr pc, [sp, #EPILOGUE]
 2:  ldr x0, [sp, #OUT]
     ldr inputs, [sp, #INPUTS]
-    stm x0!, {r7-r12}
+    stm x0!, {first0, first1, first2, second0, second1, second2}
     END_GROUP
 
     .weak crumb_tile_next
 LABEL crumb_tile_next
-    ldr r7, [sp, #TILES]
-    subs r7, #1
+    ldr tiles, [sp, #TILES]
+    subs tiles, #1
     beq 3f
-    ldr r8, [sp, #JOB]
-    ldr r9, [sp, #SECOND]
-    ldr r10, [sp, #END]
-    ldr weights, [r8, #JOB_WEIGHTS]
-    ldr r11, [r8, #JOB_CHANNELS]
-    ldr x1, [r8, #JOB_INPUTS]
-    ldr word, [r8, #JOB_END]
-    ldr x0, [r8, #JOB_OUT]
-    ldr operand, [r8, #JOB_OUT_END]
-    str r7, [sp, #TILES]
-    str r11, [sp, #CHANNELS]
+    ldr job, [sp, #JOB]
+    ldr pitch, [sp, #SECOND]
+    ldr end, [sp, #END]
+    ldr weights, [job, #JOB_WEIGHTS]
+    ldr records, [job, #JOB_CHANNELS]
+    ldr x1, [job, #JOB_INPUTS]
+    ldr word, [job, #JOB_END]
+    ldr x0, [job, #JOB_OUT]
+    ldr operand, [job, #JOB_OUT_END]
+    str tiles, [sp, #TILES]
+    str records, [sp, #CHANNELS]
     subs word, word, x1
     add inputs, word
-    add r10, word
+    add end, word
     str inputs, [sp, #INPUTS]
-    str r10, [sp, #END]
-    add r9, r9, r9, lsl #1
-    add x2, r9
+    str end, [sp, #END]
+    add pitch, pitch, pitch, lsl #1
+    add x2, pitch
     subs x0, x0, operand
     add x0, x2
     str x0, [sp, #OUT]
@@ -348,9 +362,9 @@ LABEL crumb_epilogue_3
 LABEL end_of_chunk /* the high lanes stay in the accumulators */
     mvn word, #0xe000e000
     LOAD_THREE sp, CARRIED
-    CARRY x0, r7, r10
-    CARRY x1, r8, r11
-    CARRY x2, r9, r12
+    CARRY x0, first0, second0
+    CARRY x1, first1, second1
+    CARRY x2, first2, second2
     ldr word, [sp, #CHUNK]
     ldr operand, [word], #4
     cbz operand, 1f
@@ -358,7 +372,7 @@ LABEL end_of_chunk /* the high lanes stay in the accumulators */
     str x0, [sp, #CARRIED]
     str x1, [sp, #CARRIED + 4]
     str x2, [sp, #CARRIED + 8]
-    .irp accumulator, r7, r8, r9, r10, r11, r12
+    .irp accumulator, first0, first1, first2, second0, second1, second2
     bfc \accumulator, #0, #13
     .endr
     rsbs x0, operand, #0
@@ -367,9 +381,9 @@ LABEL end_of_chunk /* the high lanes stay in the accumulators */
     str operand, [sp, #END]
     FIND_ENTRY x0, x1, 3
     bx x0
-1:  RESTORE 0, x0, r7, r10
-    RESTORE 1, x1, r8, r11
-    RESTORE 2, x2, r9, r12
+1:  RESTORE 0, x0, first0, second0
+    RESTORE 1, x1, first1, second1
+    RESTORE 2, x2, first2, second2
     ldr word, [sp, #JOB]
     ldr operand, [sp, #EPILOGUE]
     ldr word, [word, #JOB_CHUNKS]

@@ -1,7 +1,14 @@
 /* What the assembler of crumb_tile.h and crumb_epilogue.h shares.
  *
- * The six accumulators and their operands take every register, so a copy of the job is kept on the stack. The
- * kernels and epilogues share that frame, and jump to each other. */
+ * The six accumulators and their operands take every register, so the job is copied to a frame on the stack,
+ * and the stages jump to each other where C would call:
+ *
+ *     crumb_tile_N -> crumb_tile_open -> rounds -> epilogue -> crumb_tile_next -> return
+ *                     (makes the frame)  ^  ^------ next group          |
+ *                                        +------------- next tile ------+
+ *
+ * The rounds of crumb_tile_2 and _3 lie just before their plain epilogues, and fall into them. For any other
+ * epilogue END is one byte short, so the compare that ends the rounds says "higher" and they jump to NEXT. */
 #ifndef CRUMB_TILE_FRAME_H
 #define CRUMB_TILE_FRAME_H
 
@@ -13,7 +20,7 @@
 
 /* The frame. */
     .equ INPUTS, 0
-    .equ END, 4 /* one byte less than that, unless the rounds fall into their epilogue */
+    .equ END, 4 /* of the inputs; see above */
     .equ MASK, 8
     .equ OUT, 12
     .equ OUT_END, 16
@@ -22,14 +29,14 @@
     .equ CHANNELS, 28
     .equ TILES, 32
     .equ SKIP, 36
-    .equ NEXT, 40        /* what follows the rounds */
+    .equ NEXT, 40        /* the code that follows the rounds */
     .equ RESIDUAL, 44    /* four bytes of each pixel */
     .equ WEIGHTS, 56
     .equ SUMS, 60        /* at 3 bits: each pixel's sum, once for each accumulator */
     .equ CARRIED, 84     /* at 3 bits: each pixel's two low lanes over the chunks so far */
     .equ CHUNK, 96       /* at 3 bits: the next of `chunks` */
     .equ JOB, 100
-    .equ EPILOGUE, 104     /* the job's */
+    .equ EPILOGUE, 104     /* the job's, which NEXT may put off */
     .equ ENTRY, 108      /* where a group enters its first round */
     .equ FIRST_ENTRY, 112 /* the same for the first group of a tile */
     .equ FRAME, 116
@@ -56,13 +63,20 @@ x1      .req r3
 x2      .req r4
 word    .req r5
 operand .req r6
-mask    .req lr /* r7 to r9 are the pixels' first accumulators, and r10 to r12 their second */
+mask    .req lr
+record  .req lr /* in an epilogue: the crumb_channel that is next */
+first0  .req r7 /* the first accumulator of pixels 0, 1 and 2 */
+first1  .req r8
+first2  .req r9
+second0 .req r10 /* and their second */
+second1 .req r11
+second2 .req r12
 
 .macro BEGIN_GROUP entry=ENTRY
-    mov r7, #0
-    mov r8, #0
-    umull r9, r10, r7, r7
-    umull r11, r12, r7, r7
+    mov first0, #0
+    mov first1, #0
+    umull first2, second0, first0, first0
+    umull second1, second2, first0, first0
     ldr pc, [sp, #\entry]
 .endm
 
@@ -91,14 +105,14 @@ mask    .req lr /* r7 to r9 are the pixels' first accumulators, and r10 to r12 t
 .endm
 
 /* inputs = (scale, offset) and word = bias, for channel c of the group. Each even one comes after the next,
- * and moves lr past both. */
+ * and moves record past both. */
 .macro LOAD_CHANNEL c
     .if \c % 2 == 0
-    ldr word, [lr, #4]
-    ldr inputs, [lr], #16
+    ldr word, [record, #4]
+    ldr inputs, [record], #16
     .else
-    ldr word, [lr, #12]
-    ldr inputs, [lr, #8]
+    ldr word, [record, #12]
+    ldr inputs, [record, #8]
     .endif
 .endm
 
@@ -133,23 +147,23 @@ mask    .req lr /* r7 to r9 are the pixels' first accumulators, and r10 to r12 t
 .endm
 
 .macro REQUANTIZE_GROUP bits, residual
-    ldr lr, [sp, #CHANNELS]
+    ldr record, [sp, #CHANNELS]
     .if \bits == 3
     LOAD_THREE sp, SUMS
     .else
     LOAD_SUMS
     .endif
     LOAD_CHANNEL 1
-    REQUANTIZE_ACCUMULATOR \bits, 0, r7, r8, r9, \residual
+    REQUANTIZE_ACCUMULATOR \bits, 0, first0, first1, first2, \residual
     .if \bits == 3
     LOAD_THREE sp, (SUMS + 12)
     .endif
     LOAD_CHANNEL 3
-    REQUANTIZE_ACCUMULATOR \bits, 2, r10, r11, r12, (\residual + 2)
-    pkhbt r7, r7, r10, lsl #16
-    pkhbt r8, r8, r11, lsl #16
-    pkhbt r9, r9, r12, lsl #16
-    str lr, [sp, #CHANNELS]
+    REQUANTIZE_ACCUMULATOR \bits, 2, second0, second1, second2, (\residual + 2)
+    pkhbt first0, first0, second0, lsl #16
+    pkhbt first1, first1, second1, lsl #16
+    pkhbt first2, first2, second2, lsl #16
+    str record, [sp, #CHANNELS]
     .if \residual
     ldr weights, [sp, #WEIGHTS]
     .endif
@@ -159,9 +173,9 @@ mask    .req lr /* r7 to r9 are the pixels' first accumulators, and r10 to r12 t
     ldr x2, [sp, #OUT_END]
     ldr inputs, [sp, #INPUTS]
     ldr mask, [sp, #MASK]
-    str r9, [x0, word]
-    str r8, [x0, x1]
-    str r7, [x0], #4
+    str first2, [x0, word]
+    str first1, [x0, x1]
+    str first0, [x0], #4
     END_GROUP
 .endm
 #endif

@@ -16,7 +16,7 @@
 #include "crumb_strip.h"
 
 enum {
-    CRUMB_LOOKUP_STEPS = 8,      /* in a chunk, at most; a step is two quads, and one byte of a plane */
+    CRUMB_LOOKUP_STEPS = 8, /* in a chunk, at most; a step is two quads, and one byte of a plane */
     CRUMB_LOOKUP_TABLE_BYTES = 256,
     CRUMB_LOOKUP_ALIGNMENT = 256 /* of the tables, so that an index can be inserted into their address */
 };
@@ -24,8 +24,11 @@ enum {
 typedef struct {
     crumb_word entries[16][CRUMB_STRIP_PAIRS];
 } crumb_lookup_table;
+CRUMB_SIZE(crumb_lookup_table, CRUMB_LOOKUP_TABLE_BYTES);
+CRUMB_ASSERT(lookup_steps,
+             CRUMB_LOOKUP_STEPS == 8 && CRUMB_LOOKUP_TABLE_BYTES == 256 && CRUMB_LOOKUP_ALIGNMENT == 256);
 
-/* One chunk against every row. The assembler relies on the order of the fields. */
+/* One chunk against every row. */
 typedef struct {
     const CRUMB_ROM uint8_t *weights;
     const crumb_lookup_table *tables;
@@ -34,6 +37,8 @@ typedef struct {
     uint32_t add;                      /* to the rows, instead of replacing them */
     uint32_t start[CRUMB_STRIP_PAIRS]; /* what the top plane is added to */
 } crumb_lookup_job;
+CRUMB_FIELDS(crumb_lookup_job, 0, weights, tables, steps, planes);
+CRUMB_FIELDS(crumb_lookup_job, 16, rows, rows_end, add, start);
 
 void crumb_lookup_rows(const crumb_lookup_job *job);
 

@@ -25,7 +25,7 @@ void crumb_conv_multiply(const CRUMB_ROM crumb_conv_multiply_layer *layer, uint8
 /* A crumb_packer. An input takes four words. */
 void crumb_multiply_pack(crumb_strip *strip, const uint32_t *pixels, uint32_t offset, uint32_t quads);
 
-/* One chunk against some rows. The assembler relies on the order of the fields. */
+/* One chunk against some rows. */
 typedef struct {
     const uint8_t *levels; /* [row][input] */
     const crumb_word *inputs;
@@ -33,6 +33,9 @@ typedef struct {
     crumb_wide_row *rows, *rows_end;
     uint32_t add; /* to the rows, instead of replacing them */
 } crumb_multiply_job;
+CRUMB_FIELDS(crumb_multiply_job, 0, levels, inputs, input_count, rows);
+CRUMB_FIELD(crumb_multiply_job, 16, rows_end);
+CRUMB_FIELD(crumb_multiply_job, 20, add);
 
 void crumb_multiply_rows(const crumb_multiply_job *job);
 

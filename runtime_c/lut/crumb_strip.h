@@ -46,7 +46,6 @@ typedef struct {
 typedef void crumb_packer(crumb_strip *strip, const uint32_t *pixels, uint32_t offset, uint32_t quads);
 
 struct crumb_strip {
-    /* The assembler relies on the order of these four. */
     uint8_t *arena;
     crumb_word *packed_inputs;
     uint32_t quads;                        /* in the chunk so far */
@@ -61,6 +60,7 @@ struct crumb_strip {
     crumb_corner next;                /* the first window that is not appended yet */
     crumb_strip_epilogue output;
 };
+CRUMB_FIELDS(crumb_strip, 0, arena, packed_inputs, quads, pair_sums);
 
 /* The method has set `arena`, `packed_inputs`, `layer`, `pack`, `accumulate` and `output.wide`. */
 void crumb_strip_run(crumb_strip *strip);

@@ -1,6 +1,6 @@
 #include "crumb_dense_lookup.h"
 
-enum { TABLE_INPUTS = 8, ENTRIES = 256, CHUNK_INPUTS = CRUMB_DENSE_TABLES * TABLE_INPUTS };
+enum { TABLE_INPUTS = 8, CHUNK_INPUTS = CRUMB_DENSE_TABLES * TABLE_INPUTS };
 
 #if !defined(CRUMB_THUMB1) && !defined(CRUMB_THUMB2)
 CRUMB_SHARED void crumb_dense_look_up(const crumb_dense_chunk *chunk)
@@ -11,7 +11,7 @@ CRUMB_SHARED void crumb_dense_look_up(const crumb_dense_chunk *chunk)
 
     CRUMB_UNROLLED
     for (uint32_t t = 0; t < CRUMB_DENSE_TABLES; t++) {
-        tables[t] = chunk->tables + t * ENTRIES;
+        tables[t] = chunk->tables + t * CRUMB_DENSE_ENTRIES;
         CRUMB_PIN(tables[t]);
     }
 
@@ -49,7 +49,7 @@ static CRUMB_NOINLINE void fill_table(crumb_word *table, const uint8_t *in)
 
     crumb_word *to = table + WORDS;
     CRUMB_ROLLED
-    for (in += FIRST; to != table + ENTRIES / 2; in++) {
+    for (in += FIRST; to != table + CRUMB_DENSE_ENTRIES / 2; in++) {
         uint32_t input = CRUMB_BOTH_LANES(*in);
         CRUMB_ROLLED
         for (const crumb_word *from = table, *end = to; from != end; from += WORDS, to += WORDS) {
@@ -83,8 +83,8 @@ CRUMB_SHARED void crumb_dense_lookup(const CRUMB_ROM crumb_dense_lookup_layer *l
         }
         CRUMB_ROLLED
         for (uint32_t t = 0; t < CRUMB_DENSE_TABLES; t++) {
-            fill_table((crumb_word *)(tables + t * ENTRIES), in + t * TABLE_INPUTS);
-            input_sum += tables[t * ENTRIES + ENTRIES - 1];
+            fill_table((crumb_word *)(tables + t * CRUMB_DENSE_ENTRIES), in + t * TABLE_INPUTS);
+            input_sum += tables[t * CRUMB_DENSE_ENTRIES + CRUMB_DENSE_ENTRIES - 1];
         }
         chunk.pitch = 2 * ((count + TABLE_INPUTS - 1) / TABLE_INPUTS);
         crumb_dense_look_up(&chunk);

@@ -7,7 +7,7 @@
 
 #include "crumb_dense_scale.h"
 
-enum { CRUMB_DENSE_TABLES = 4 }; /* in a chunk */
+enum { CRUMB_DENSE_TABLES = 4 /* in a chunk */, CRUMB_DENSE_ENTRIES = 256 /* in a table */ };
 
 typedef struct {
     crumb_dense_sums dense;
@@ -20,7 +20,7 @@ typedef struct {
 
 void crumb_dense_lookup(const CRUMB_ROM crumb_dense_lookup_layer *layer, uint8_t *arena);
 
-/* One chunk against every channel. The assembler relies on the order of the fields. */
+/* One chunk against every channel. */
 typedef struct {
     const CRUMB_ROM uint8_t *weights;
     crumb_word *sums, *sums_end;
@@ -28,6 +28,11 @@ typedef struct {
     uint32_t low_factor, high_factor;
     const crumb_ushort *tables;
 } crumb_dense_chunk;
+CRUMB_FIELDS(crumb_dense_chunk, 0, weights, sums, sums_end, pitch);
+CRUMB_FIELD(crumb_dense_chunk, 16, low_factor);
+CRUMB_FIELD(crumb_dense_chunk, 20, high_factor);
+CRUMB_FIELD(crumb_dense_chunk, 24, tables);
+CRUMB_ASSERT(dense_tables, CRUMB_DENSE_TABLES == 4 && CRUMB_DENSE_ENTRIES == 256);
 
 void crumb_dense_look_up(const crumb_dense_chunk *chunk);
 

@@ -18,6 +18,9 @@ typedef struct {
     crumb_ushort value;
     crumb_ushort at; /* where the input's weights lie in a block, in bytes from those of the list's start */
 } crumb_sparse_input;
+CRUMB_FIELD(crumb_sparse_input, 0, value);
+CRUMB_FIELD(crumb_sparse_input, 2, at);
+CRUMB_SIZE(crumb_sparse_input, 4);
 
 typedef struct crumb_dense_sparse_layer crumb_dense_sparse_layer;
 

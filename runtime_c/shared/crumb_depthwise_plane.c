@@ -60,7 +60,8 @@ CRUMB_SHARED void crumb_plane_sum_line(const crumb_plane_job *job, const uint8_t
     const tap *first = job->taps, *last = job->taps_end;
     uint32_t bias = job->bias;
 
-    for (crumb_word *sums = job->sums, *end = job->sums_end; sums < end; sums += CRUMB_PLANE_BLOCK, corner += CRUMB_PLANE_BLOCK) {
+    for (crumb_word *sums = job->sums, *end = job->sums_end; sums < end;
+         sums += CRUMB_PLANE_BLOCK, corner += CRUMB_PLANE_BLOCK) {
         uint32_t sum[CRUMB_PLANE_BLOCK] = {bias, bias, bias, bias};
         const tap *next = first;
         do {

@@ -39,13 +39,18 @@ enum { CRUMB_PLANE_BLOCK = 4 }; /* outputs that are summed together */
 typedef struct {
     crumb_word weight, place;
 } crumb_plane_tap;
+CRUMB_FIELD(crumb_plane_tap, 0, weight);
+CRUMB_FIELD(crumb_plane_tap, 4, place);
+CRUMB_SIZE(crumb_plane_tap, 8);
 
-/* The assembler relies on the order of the fields. */
 typedef struct {
     const crumb_plane_tap *taps, *taps_end;
     crumb_word *sums, *sums_end;
     uint32_t bias;
 } crumb_plane_job;
+CRUMB_FIELDS(crumb_plane_job, 0, taps, taps_end, sums, sums_end);
+CRUMB_FIELD(crumb_plane_job, 16, bias);
+CRUMB_ASSERT(plane_block, CRUMB_PLANE_BLOCK == 4);
 
 /* The sums of one line of windows, in whole blocks. */
 void crumb_plane_sum_line(const crumb_plane_job *job, const uint8_t *corner);

@@ -10,7 +10,7 @@
 #include "crumb_channel.h"
 #include "crumb_codes.h"
 
-/* How to step along a line. Distances are in bytes. The assembler relies on the order of the fields. */
+/* How to step along a line. Distances are in bytes. */
 typedef struct {
     uint32_t along;            /* to the next input of the line, and to the next output */
     uint32_t across;           /* to the window's next row */
@@ -21,6 +21,12 @@ typedef struct {
     uint8_t shift;
     uint8_t odd; /* whether the span has an odd number of outputs */
 } crumb_rolling_line;
+CRUMB_FIELDS(crumb_rolling_line, 0, along, across, span, in_skip);
+CRUMB_FIELD(crumb_rolling_line, 16, out_skip);
+CRUMB_FIELD(crumb_rolling_line, 20, preload);
+CRUMB_FIELD(crumb_rolling_line, 21, padded_end);
+CRUMB_FIELD(crumb_rolling_line, 22, shift);
+CRUMB_FIELD(crumb_rolling_line, 23, odd);
 
 /* Some lines of one channel. The offsets are in crumb_depthwise_rolling_job.h. */
 typedef struct {
@@ -31,6 +37,9 @@ typedef struct {
     uint32_t lines, rows;            /* 2 or 3 rows */
     crumb_rolling_line line;
 } crumb_rolling_job;
+CRUMB_FIELDS(crumb_rolling_job, 0, weights, bias, first_bias, end_padding);
+CRUMB_FIELDS(crumb_rolling_job, 16, in, out, lines, rows);
+CRUMB_FIELD(crumb_rolling_job, 32, line);
 
 /* For each stride along the line. */
 void crumb_rolling_stride1(const crumb_rolling_job *job);

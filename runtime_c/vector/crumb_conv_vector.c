@@ -2,7 +2,7 @@
 
 #include <stddef.h>
 
-enum { LANES = 16, PLANE_BYTES = 32, RUN = 8 * PLANE_BYTES };
+enum { LANES = CRUMB_VECTOR_LANES, RUN = CRUMB_VECTOR_RUN, PLANE_BYTES = RUN / 8 };
 
 typedef crumb_conv_vector_layer layer_t;
 

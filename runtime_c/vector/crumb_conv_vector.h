@@ -8,6 +8,8 @@
 
 #include "crumb_base.h"
 
+enum { CRUMB_VECTOR_LANES = 16, CRUMB_VECTOR_RUN = 256 /* codes that are decoded together */ };
+
 typedef struct {
     crumb_geometry shape;
     const uint8_t *planes;   /* each block starts a run */

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import accumulate
 from math import ceil, prod
 
 from crumbc.compiler.lower.dual.conv_layout import PIXELS, Layout
@@ -47,7 +46,8 @@ def plans(site: Site, op: IntConv) -> Plans:
             it for weights in ways for room in _ROOMS for it in _layouts(inner, inner_op, weights, room)
         )
         for layout in layouts:
-            yield [*before, _call(layout, lead)]
+            if layout.scratch_ends[-1] < 4 * 2**16:
+                yield [*before, _call(layout, lead)]
 
 
 def _within_limits(site: Site, op: IntConv) -> bool:
@@ -123,7 +123,7 @@ def _layouts(site: Site, op: IntConv, weights: Weights, room: _Room) -> Iterator
 def _call(layout: Layout, lead: int) -> Call:
     site, op, weights = layout.site, layout.op, layout.weights
     depth, residual, columns = op.in_channels // op.groups, site.inputs[-1], layout.im2col == "columns"
-    short = weights.short_channels
+    (*starts, size), short = layout.scratch_ends, weights.short_channels
     records: dict[str, Value] = {"channels": weights.channels, "short_channels": 0}
     if layout.expanded:
         records = {
@@ -131,10 +131,6 @@ def _call(layout: Layout, lead: int) -> Call:
             "short_channels": layout.expanded,
             "bias_shift": short["bias_shift"],
         }
-    # The parts of the scratch, in order: see the drawing in docs/kernels.md.
-    sizes = [8 * layout.expanded, layout.block * (18 if weights.has_lanes else 12), layout.room * _QUAD_BYTES]
-    sizes += [8 * layout.block * layout.quads if weights.codes else 0, layout.im2col_bytes]
-    *_, size = accumulate(sizes)
     fields: dict[str, Value] = {
         "shape": geometry(site, op.window),
         "im2col": Symbol(f"crumb_im2col_{layout.im2col}"),
@@ -145,6 +141,10 @@ def _call(layout: Layout, lead: int) -> Call:
         **site.places,
         "residual": residual.buffer.at(),
         "scratch": Buffer(size).at(),
+        **{
+            f"{name}_at": at // 4
+            for name, at in zip(("sums", "quads", "unpacked", "im2col"), starts, strict=True)
+        },
         "residual_scale": op.residual_scale,
         "depth": depth,
         "width": op.out_channels // op.groups,
@@ -158,12 +158,12 @@ def _call(layout: Layout, lead: int) -> Call:
         "residual_bits": residual.encoding.bits,
         "step": 2 if columns or weights.bits == 3 else 1,
         "quad_bytes": 6 if columns else {2: 4, 3: 6}.get(weights.bits, weights.bits),
-        "packed": layout.has_short_sums,
+        "short_sums": layout.has_short_sums,
         "in_zero": op.source.zero,
         "counting": constant(f"CRUMB_COUNT_{layout.counting}"),
         "centre": weights.centre,
-        "repeats": -op.matrix.codes.shape[1] % 4,
-        "unfilled": layout.unfilled,
+        "spare_inputs": -op.matrix.codes.shape[1] % 4,
+        "spare_quads": layout.spare_quads,
     }
     function = "crumb_conv_unpacking" if weights.codes else "crumb_conv_dual"
     margin = -site.pixels % PIXELS * depth if layout.im2col == "pixels" else 0

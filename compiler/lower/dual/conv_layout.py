@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from math import ceil, prod
 
 from crumbc.compiler.lower.dual.conv_weights import NO_LIMIT, Weights
@@ -41,6 +42,14 @@ class Layout:
             self.passes == 1 and count <= self.most_expanded and self.weights.short_channels["width"] == 3
         )
 
+    @cached_property
+    def scratch_ends(self) -> list[int]:
+        """Of its parts, in bytes: expanded records, sums, quads, unpacked weights, and im2col's own."""
+        sums = self.block * (18 if self.weights.has_lanes else 12)  # with lanes, also their 32-bit totals
+        unpacked = 8 * self.block * self.quads if self.weights.codes else 0
+        quads = self.room * constant("CRUMB_QUAD_BYTES")
+        return list(accumulate([8 * self.expanded, sums, quads, unpacked, self.im2col_bytes]))
+
     @property
     def kernel(self) -> str:
         return (
@@ -48,7 +57,7 @@ class Layout:
         )
 
     @property
-    def unfilled(self) -> int:
+    def spare_quads(self) -> int:
         return 0 if self.im2col == "columns" else self.quads - ceil(self.op.matrix.codes.shape[1] / 4)
 
     @cached_property
@@ -123,7 +132,7 @@ class Layout:
         carried = over * may_carry * (1 - _ramp(norm / constant("CRUMB_CARRY_LIMIT")))
         stored = over - carried if self.epilogue else 1
         blocks = 1 if weights.codes else ceil(op.out_channels / op.groups / self.block)
-        one_by_one = self.counting == "ALWAYS" or self.unfilled or not self.epilogue
+        one_by_one = self.counting == "ALWAYS" or self.spare_quads or not self.epilogue
         return {
             f"epilogue_{self.epilogue}": groups * (1 - stored),
             "residuals": groups * (op.residual_scale != 0),

@@ -92,7 +92,7 @@ def plans(site: Site, op: IntConv) -> Plans:
         steps |= {f"products_{bits}": groups * listed * (1 + apart), f"added_{bits}": groups * (lists - 1)}
         steps[f"{'quick' if is_quick else 'other'}_outputs_{op.result.bits}"] = outputs
         sized: dict[str, Value] = {
-            "scratch": Buffer(4 * block + 12 * capacity + 4).at(),
+            "scratch": Buffer(4 * block + constant("CRUMB_ROW_QUAD_BYTES") * capacity + 4).at(),
             "block": block,
             "capacity": capacity,
         }

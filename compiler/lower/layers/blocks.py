@@ -11,8 +11,9 @@ import numpy as np
 from crumbc.compiler.lower.program import Table
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.numerics.window import Shape
+from crumbc.runtime_c import constant
 
-_MOST_AXES = 6
+_MOST_AXES = constant("CRUMB_WALK_AXES")
 _ENTRY = np.dtype([(field, "<i4") for field in ("count", "out", "a", "b")])
 
 

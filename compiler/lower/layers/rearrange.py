@@ -21,8 +21,9 @@ from crumbc.compiler.lower.site import Operand, Plans, Site, work_of
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.ops import IntOp, IntRearrange
 from crumbc.compiler.ops.rescale import Rescale
+from crumbc.runtime_c import constant
 
-_SKIP = 0xFFFF
+_SKIP = constant("CRUMB_SKIP")
 _LONG_RUN = 12  # units; from here on, copying a run whole repays the cost of starting it
 _UNIT_NAMES = {1: "bytes", 2: "shorts", 4: "words"}
 
@@ -57,7 +58,7 @@ def move(layer: str, source: At, result: At, size: int) -> Call:
         "crumb_move",
         {
             "aligned_bytes" if is_aligned else "bytes": size,
-            "odd_words": size % 32 // 4,
+            "odd_words": size % 16 // 4 * is_aligned,
             "odd_bytes": size % 4,
         },
     )

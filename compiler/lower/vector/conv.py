@@ -10,8 +10,9 @@ from crumbc.compiler.lower.site import Plans, Site
 from crumbc.compiler.lower.windows import geometry
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.ops import IntConv
+from crumbc.runtime_c import constant
 
-_LANES, _RUN = 16, 256
+_LANES, _RUN = constant("CRUMB_VECTOR_LANES"), constant("CRUMB_VECTOR_RUN")
 _BLOCK_WEIGHTS = 16384  # widened, they fill a 32 KB data cache
 
 
