@@ -1,10 +1,14 @@
 """Checks that each integer operator computes what its float operator means."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from crumbc.compiler.graph import evaluate_integer
 from crumbc.compiler.numerics.arrays import NUMPY
+from crumbc.compiler.numerics.encoding import Encoding
 from crumbc.compiler.ops import Conv, IntChannelMap, IntCurve, Normalize, Recurrence
+from crumbc.compiler.ops.rescale import Rescale
 
 
 def _rms(values):
@@ -18,10 +22,8 @@ def _allowed(op, operands, input_step, ends, integer):
         segment = input_step * (64 if isinstance(integer, IntCurve) else 128)
         left, middle, right = (np.clip(op.run(NUMPY, operands[0] + it * segment), *ends) for it in (-1, 0, 1))
         return span / 170 + _rms(np.nan_to_num(left + right - 2 * middle)) / 2
-    if isinstance(op, Recurrence):  # its state, at every step, which a chaotic loop magnifies
-        nudge = np.linalg.norm(op.rows, axis=1) / 400 + input_step / 2  # the rounding in each gate's sum
-        nudged = op.run(NUMPY, operands[0] + nudge, *operands[1:]) - op.run(NUMPY, *operands)
-        return max(span, 1) / 20 + _rms(nudged)
+    if isinstance(op, Recurrence):  # its state, to 8 bits, and its weights, in one step
+        return max(span, 1) / 50
     if isinstance(op, Conv):  # its levels and scales, by up to 1% of the largest weight that they can give
         largest = np.abs(op.coded.levels).max() * op.coded.scale.max()
         return span / 170 + largest / 100 * _rms(operands[0]) * np.sqrt(op.rows.shape[1])
@@ -29,6 +31,29 @@ def _allowed(op, operands, input_step, ends, integer):
         variance = operands[0].var(axis=tuple(range(-op.axes, 0))).min()
         return span / 170 + input_step / 2 / np.sqrt(variance + op.epsilon)
     return span / 170
+
+
+def _step_by_step(op, integer, operands, stored):
+    """A loop's float output if each step starts from the integer state, so that no error builds up in it."""
+    same, is_lstm = Rescale(1, 0, 0, Encoding(1.0, 0, 16)), op.cell == "lstm"
+    one_step = {"sequence": True, "with_cell": is_lstm}
+    exact = replace(integer, initial=(same,) * (1 + is_lstm), final=(same,) * (1 + is_lstm), **one_step)
+    meant = replace(op, cell_scales=(1.0, 1.0), **one_step)
+    copy = integer.hidden_to_product
+    unit = copy.multiplier / 2**copy.shift * integer.product.source.scale
+    units = [unit, unit * 2**integer.cell_bits][: 1 + is_lstm]
+
+    (x, given), (whole_x, whole_given) = op.unpack(NUMPY, operands), op.unpack(NUMPY, stored)
+    zeros, history = np.zeros((*x.shape[:2], op.units), np.int16), []
+    whole = [*(rescale(it) for rescale, it in zip(integer.initial, whole_given, strict=True)), zeros, zeros]
+    hidden, cell = (*given, zeros, zeros)[:2]
+    real = [hidden, cell * op.cell_scales[0]]
+    for time in op.times(x.shape[2]):
+        history.append(meant.run(NUMPY, x[:, :, time, None], *real[: len(units)]))
+        whole = list(np.moveaxis(exact.run(whole_x[:, :, time, None], *whole[: len(units)]), 2, 0))
+        real = [it * unit for it, unit in zip(whole, units, strict=True)]
+    cell = history[-1][:, :, -1] / op.cell_scales[1]
+    return op.assemble(NUMPY, [it[:, :, 0] for it in history], cell, operands)
 
 
 def unfaithful_layers(quantized, inputs):
@@ -41,9 +66,14 @@ def unfaithful_layers(quantized, inputs):
     real = {name: graph.encodings[name].decode(values).astype(float) for name, values in stored.items()}
     for node in quantized.coded.nodes:
         ends, operands = graph.encodings[node.name].range, [real[name] for name in node.inputs]
+        integer = graph.writers[node.name].op
         with np.errstate(all="ignore"):
-            error = np.nan_to_num(np.clip(node.op.run(NUMPY, *operands), *ends) - real[node.name])
+            if isinstance(node.op, Recurrence):
+                meant = _step_by_step(node.op, integer, operands, [stored[name] for name in node.inputs])
+            else:
+                meant = node.op.run(NUMPY, *operands)
+            error = np.nan_to_num(np.clip(meant, *ends) - real[node.name])
         step = np.ptp(graph.encodings[node.inputs[0]].range) / 65535
-        if (excess := _rms(error) / _allowed(node.op, operands, step, ends, graph.writers[node.name].op)) > 1:
+        if (excess := _rms(error) / _allowed(node.op, operands, step, ends, integer)) > 1:
             strays[f"{node.name} ({node.op.kind})"] = round(float(excess), 1)
     return strays
