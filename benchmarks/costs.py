@@ -22,18 +22,17 @@ from crumbc.compiler.lower import Program
 from crumbc.compiler.lower.kernels import family_named
 from crumbc.compiler.lower.lowering import Lowering
 from crumbc.compiler.lower.plan import Plan
+from crumbc.compiler.lower.program import At, Call
 from crumbc.compiler.memory import plan_memory
 from crumbc.sim.emulator import Device, link_model
 from crumbc.sim.emulator.image import link_image
 from crumbc.sim.native import Toolchain, toolchain_for
 from crumbc.targets import cores
-from crumbc.targets.costs import TABLE, Costs, Work, costs_of
-from crumbc.targets.loader import TargetError
-from crumbc.targets.toml_files import read_toml
+from crumbc.targets.costs import TABLE, Costs, Work, costs_of, read_table
 from tests.support.random_convs import KINDS, ConvNet, Layer, add_case
 from tests.support.random_layers import GROUPS, WIDTHS, layer_net
 
-CORES = {"dual": "cortex-m4", "lut": "cortex-m0plus", "small": "rv32ec", "vector": "cortex-a53"}
+CORES = ("cortex-m4", "cortex-m0plus", "rv32imc", "rv32ec", "cortex-a53")
 SPECS = ({"bits": 2}, {"bits": 3}, {"bits": 8})
 RANDOM_NETS, TURNS = 12, 4
 RANDOM_WEIGHT = 0.5  # of a random layer's error, against a real one's
@@ -86,21 +85,30 @@ class TypicalNet(ConvNet):
         self.conv(self.input((int(pick([16, 64, 128, 400, 800])),), zero=zero), dense)
 
 
-def toolchain_of(family: str) -> Toolchain:
-    toolchain = toolchain_for(cores()[CORES[family]])
+def toolchain_of(core: str) -> Toolchain:
+    toolchain = toolchain_for(cores()[core])
     assert toolchain
     return toolchain
 
 
-def run(model: str, program: Program, inputs: Tensors, family: str) -> list[Sample]:
-    arena, toolchain = plan_memory(program, enough=2**30), toolchain_of(family)
+def run(model: str, program: Program, inputs: Tensors, core: str) -> list[Sample]:
+    arena, toolchain = plan_memory(program, enough=2**30), toolchain_of(core)
     image = link_model("model", program.graph, emit(program, arena, "model"), toolchain)
     _, (cost,) = Device("model", program.graph, image, toolchain.core, arena.size).run_all(inputs)
+
+    def work(call: Call) -> Work:
+        """A move returns at once if the arena has its source and its result in the same place."""
+        ends = (it for it in call.record.fields.values() if isinstance(it, At))
+        is_idle = (
+            call.function == "crumb_move" and len({arena.offsets[it.buffer] + it.offset for it in ends}) == 1
+        )
+        return {(call.function, "in_place"): 1} if is_idle else call.work
+
     pairs = zip(program.calls, cost.by_call, strict=True)
-    return [Sample(model, call.layer, call.work, cycles, call.functions) for call, cycles in pairs]
+    return [Sample(model, call.layer, work(call), cycles, call.functions) for call, cycles in pairs]
 
 
-def random_samples(family: str) -> Iterator[Sample]:
+def random_samples(core: str) -> Iterator[Sample]:
     nets = [layer_net([group], WIDTHS[half::2]) for group in GROUPS for half in (0, 1)]
     graphs = [(net.graph(), {name: x[:1] for name, x in net.stored_inputs().items()}) for net in nets]
     for seed in range(RANDOM_NETS):
@@ -116,23 +124,23 @@ def random_samples(family: str) -> Iterator[Sample]:
         return sum(1 / (1 + seen[step]) for step in plan.work) / len(plan.work)
 
     for graph, inputs in graphs:
-        lowering = Lowering.of(graph, family)
+        lowering = Lowering.of(graph, cores()[core].family)
         for _ in range(min(TURNS, max(map(len, lowering.offers)))):
             plans = []
             for offers in lowering.offers:
                 plans.append(max((it.plan for it in offers), key=novelty))
                 seen.update(plans[-1].work.keys())
-            yield from run("", lowering.program(lowering.schedule(plans)), inputs, family)
+            yield from run("", lowering.program(lowering.schedule(plans)), inputs, core)
 
 
-def model_samples(name: str, graph: IntGraph, inputs: Tensors, family: str) -> list[Sample]:
+def model_samples(name: str, graph: IntGraph, inputs: Tensors, core: str) -> list[Sample]:
     """On the chosen plans, and on their closest rivals, since errors between those two decide a choice."""
-    lowering, rivals = Lowering.of(graph, family), []
+    lowering, rivals = Lowering.of(graph, cores()[core].family), []
     for plan, offers in zip(lowering.chosen, lowering.offers, strict=True):
         others = (it.plan for it in offers if it.plan.code != plan.code and it.plan.cycles < 2 * plan.cycles)
         rivals.append(min(others, key=lambda it: it.cycles, default=plan))
     chosen, rival = (lowering.program(lowering.schedule(plans)) for plans in (lowering.chosen, rivals))
-    return run(name, chosen, inputs, family) + run("", rival, inputs, family)
+    return run(name, chosen, inputs, core) + run("", rival, inputs, core)
 
 
 def fit(samples: Sequence[Sample]) -> Prices:
@@ -162,12 +170,12 @@ def fit(samples: Sequence[Sample]) -> Prices:
     return dict(sorted(prices.items()))
 
 
-def code_pieces(family: str, symbols: Iterable[str]) -> dict[str, int]:
+def code_pieces(core: str, symbols: Iterable[str]) -> dict[str, int]:
     """The bytes of the code that just the same ones of these functions link, under their names."""
     users = defaultdict(list)
     for symbol in symbols:
         files = runtime_c.files_for([runtime_c.header_of(symbol)])
-        for it in link_image(files, [symbol], toolchain_of(family)).functions:
+        for it in link_image(files, [symbol], toolchain_of(core)).functions:
             users[it.name, it.size].append(symbol)
     pieces = Counter[str]()
     for (_, size), names in users.items():
@@ -192,11 +200,11 @@ def held_out_errors(samples: Sequence[Sample]) -> list[float]:
     return found
 
 
-def write(family: str, prices: Prices, code: dict[str, int]) -> None:
-    tables = read_toml(TABLE, "table of costs", TargetError) | {family: {"cycles": prices, "code": code}}
+def write(core: str, prices: Prices, code: dict[str, int]) -> None:
+    tables = read_table() | {core: {"cycles": prices, "code": code}}
     lines = ["# Written by `python -m benchmarks.costs`. docs/kernels.md explains it."]
     for name, table in sorted(tables.items()):
-        lines += ["", f"[{name}.cycles]  # on {CORES[name]}"]
+        lines += ["", f"[{name}.cycles]"]
         for function, steps in table["cycles"].items():
             lines.append(f"{function} = {{ {', '.join(f'{step} = {it:g}' for step, it in steps.items())} }}")
         lines += ["", f"[{name}.code]", *(f'"{users}" = {size}' for users, size in table["code"].items())]
@@ -205,37 +213,37 @@ def write(family: str, prices: Prices, code: dict[str, int]) -> None:
     family_named.cache_clear()
 
 
-def summary(family: str, samples: Sequence[Sample]) -> list[object]:
+def summary(core: str, samples: Sequence[Sample]) -> list[object]:
     fitted, unseen = (
-        np.abs(list(errors(samples, costs_of(family)).values())),
+        np.abs(list(errors(samples, Costs(fit(samples), {})).values())),
         np.abs(held_out_errors(samples)),
     )
     shares = (f"{np.mean(it <= TOLERANCE):.1%}" for it in (fitted, unseen))
-    return [f"`{family}`", CORES[family], f"{len(fitted):,}", f"{np.median(fitted):.1%}", *shares]
+    return [core, f"`{cores()[core].family}`", f"{len(fitted):,}", f"{np.median(fitted):.1%}", *shares]
 
 
-def refit(family: str, models: dict[str, tuple[IntGraph, Tensors]]) -> list[object]:
+def refit(core: str, models: dict[str, tuple[IntGraph, Tensors]]) -> list[object]:
     """The random layers alone give the prices by which the models choose their plans."""
-    samples = list(random_samples(family))
-    code = code_pieces(family, sorted({name for it in samples for name in it.functions}))
-    write(family, fit(samples), code)
+    samples = list(random_samples(core))
+    code = code_pieces(core, sorted({name for it in samples for name in it.functions}))
+    write(core, fit(samples), code)
     for name, (graph, inputs) in models.items():
-        samples += model_samples(name, graph, inputs, family)
-    write(family, fit(samples), code)
-    return summary(family, samples)
+        samples += model_samples(name, graph, inputs, core)
+    write(core, fit(samples), code)
+    return summary(core, samples)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("families", nargs="*", default=list(CORES))
-    families = parser.parse_args().families
+    parser.add_argument("cores", nargs="*", default=list(CORES))
+    named = parser.parse_args().cores
     models = {
         f"{name}@{spec}": quantized(name, path, spec)
         for name, path in model_files().items()
         for spec in SPECS
     }
-    header = ["family", "fitted on", "layers", "median error", "within 10%", "of models left out of the fit"]
-    rows = [refit(family, models) for family in families]
+    header = ["core", "family", "layers", "median error", "within 10%", "of models left out of the fit"]
+    rows = [refit(core, models) for core in named]
     publish("kernels.md", "costs", header, rows) if len(rows) == len(CORES) else print(*rows, sep="\n")
 
 

@@ -1,11 +1,13 @@
-"""What the runtime's functions cost on each family of cores. `python -m benchmarks.costs` fits the table."""
+"""What the runtime's functions cost on some cores. `python -m benchmarks.costs` fits the table."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import TypeAlias
+from statistics import fmean
+from typing import Any, TypeAlias
 
-from crumbc.targets.loader import TargetError
+from crumbc.targets.loader import TargetError, cores
 from crumbc.targets.toml_files import read_toml
 
 Work: TypeAlias = Mapping[tuple[str, str], float]
@@ -44,7 +46,21 @@ class Costs:
         return total
 
 
+def read_table() -> dict[str, Any]:
+    return read_toml(TABLE, "table of costs", TargetError)
+
+
 @cache
 def costs_of(family: str) -> Costs:
-    table = read_toml(TABLE, "table of costs", TargetError).get(family, {})
-    return Costs(table.get("cycles", {}), table.get("code", {}))
+    """A family's cores run the same C, so it is chosen by the mean of those that have been fitted."""
+    tables = [table for core, table in read_table().items() if cores()[core].family == family]
+    prices: defaultdict[str, defaultdict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    code = Counter[str]()
+    for table in tables:
+        code.update({names: size // len(tables) for names, size in table["code"].items()})
+        for function, steps in table["cycles"].items():
+            for step, price in steps.items():
+                prices[function][step].append(price)
+    return Costs(
+        {name: {step: fmean(it) for step, it in steps.items()} for name, steps in prices.items()}, code
+    )

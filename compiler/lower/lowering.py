@@ -94,7 +94,8 @@ class Lowering:
         offers = []
         for index, site in enumerate(self.sites):
             through, used_up, _ = self.around(index, index + 1)
-            bits = site.node.op.matrix.bits if isinstance(site.node.op, IntConv) else 0
+            op = site.node.op
+            bits = op.matrix.bits if isinstance(op, IntConv) and op.source.bits == 8 else 0
             offers.append(
                 [
                     Offer(it, through + it.ram(used_up, site.output.buffer), it.widened or bits)

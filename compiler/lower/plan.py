@@ -38,9 +38,10 @@ class Plan:
 
     @cached_property
     def table_bytes(self) -> int:
-        """Its tables and records. Of a record only the fields are known here, and they average two bytes."""
-        values = [value for call in self.calls for value in call.values]
-        return sum(table.nbytes for table in {it for it in values if isinstance(it, Table)}) + 2 * len(values)
+        """Its tables, and about what its records and the calls themselves take."""
+        values = [value for call in self.calls for value in call.record.contents]
+        fields = sum(2 if isinstance(value, int) else 4 for value in values) + 12 * len(self.calls)
+        return fields + sum(table.nbytes for table in {it for it in values if isinstance(it, Table)})
 
     @cached_property
     def scratch(self) -> int:
@@ -55,17 +56,12 @@ class Plan:
 
     def ram(self, inputs: Sequence[Buffer], output: Buffer) -> int:
         """Its peak, given the inputs that no later layer needs."""
-        peak = 0
+        homes, peak = [{it.home.buffer for it in call.buffers} for call in self.calls], 0
         for index, call in enumerate(self.calls):
-            written, needed = (
-                {it.home.buffer for other in calls for it in other.buffers}
-                for calls in (self.calls[: index + 1], self.calls[index:])
-            )
-            live = [it for it in inputs if it in needed] + [output] * (output in written)
-            shared = max(
-                (self.overwrites.get(it, 0) for it in call.buffers if it in live or it not in call.tensors),
-                default=0,
-            )
+            live = [it for it in inputs if any(it in later for later in homes[index:])]
+            live += [output] if any(output in earlier for earlier in homes[: index + 1]) else []
+            free = (it for it in call.buffers if it in live or it not in call.tensors)
+            shared = max((self.overwrites.get(it, 0) for it in free), default=0)
             peak = max(peak, sum(it.size for it in live) - shared + _scratch(call))
         return peak
 

@@ -1,6 +1,6 @@
 """A lowered model: calls into the C runtime, their constant tables, and buffers that are not placed yet."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, TypeAlias
@@ -35,8 +35,10 @@ class Buffer:
 
     def holds(self, part: "Buffer") -> bool:
         """Whether `part` is this buffer, or a view of some of its bytes."""
+        if not (self.within or part.within):
+            return part is self
         start = part.home.offset - self.home.offset
-        return part is self or (part.home.buffer is self.home.buffer and 0 <= start <= self.size - part.size)
+        return part.home.buffer is self.home.buffer and 0 <= start <= self.size - part.size
 
     def view(self, offset: int, size: int) -> "Buffer":
         """Some of its bytes. A view that a kernel is given must start on a word boundary."""
@@ -89,6 +91,15 @@ class Record:
     ctype: str
     fields: "dict[str, Value]"
 
+    @cached_property
+    def contents(self) -> "list[Value]":
+        """Its fields' values, and those inside them."""
+        return _contents(self.fields.values())
+
+    @cached_property
+    def buffers(self) -> list[Buffer]:
+        return list(dict.fromkeys(value.buffer for value in self.contents if isinstance(value, At)))
+
 
 @dataclass(frozen=True, eq=False)
 class Routine:
@@ -100,15 +111,19 @@ class Routine:
 Value: TypeAlias = "int | At | Table | Symbol | Record | Routine | dict[str, Value] | list[Value]"
 
 
-def contents(value: Value) -> list[Value]:
-    """A value and everything inside it, innermost first."""
-    inner = value.fields if isinstance(value, Record) else value
-    if isinstance(value, Routine):
-        inner = [part for call in value.calls for part in (Symbol(call.function), call.record)]
+def _contents(values: Iterable[Value]) -> list[Value]:
     found: list[Value] = []
-    for part in inner.values() if isinstance(inner, dict) else inner if isinstance(inner, list) else ():
-        found += [part] if isinstance(part, int) else contents(part)
-    return [*found, value]
+    for value in values:
+        if isinstance(value, int):
+            pass
+        elif isinstance(value, (dict, list)):
+            found += _contents(value.values() if isinstance(value, dict) else value)
+        elif isinstance(value, Record):
+            found += value.contents
+        elif isinstance(value, Routine):
+            found += (it for call in value.calls for it in (Symbol(call.function), *call.record.contents))
+        found.append(value)
+    return found
 
 
 @dataclass(frozen=True)
@@ -140,23 +155,19 @@ class Call:
     margins: tuple[tuple[Buffer, int], ...] = ()
     """Bytes on either side of a buffer that it reads and ignores. They need only lie inside the arena."""
 
-    @cached_property
-    def values(self) -> list[Value]:
-        return contents(self.record)
-
     @property
     def functions(self) -> set[str]:
         """Every function of the runtime that it names."""
-        return {self.function, *(value.name for value in self.values if isinstance(value, Symbol))}
+        return {self.function, *(value.name for value in self.record.contents if isinstance(value, Symbol))}
 
     @property
     def inner_calls(self) -> "list[Call]":
         """Those that its routines make."""
-        return [call for value in self.values if isinstance(value, Routine) for call in value.calls]
+        return [call for value in self.record.contents if isinstance(value, Routine) for call in value.calls]
 
-    @cached_property
+    @property
     def buffers(self) -> list[Buffer]:
-        return list(dict.fromkeys(value.buffer for value in self.values if isinstance(value, At)))
+        return self.record.buffers
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,6 +186,6 @@ class Program:
         """Each distinct table, with the first layer that uses it."""
         found: dict[tuple[str, bytes], tuple[str, Table]] = {}
         for call in (it for outer in (*self.calls, *self.reset) for it in (*outer.inner_calls, outer)):
-            for table in (value for value in call.values if isinstance(value, Table)):
+            for table in (value for value in call.record.contents if isinstance(value, Table)):
                 found.setdefault((str(table.values.dtype), table.values.tobytes()), (call.layer, table))
         return list(found.values())

@@ -13,7 +13,7 @@ from crumbc.compiler.lower.plan import Plan
 Goal: TypeAlias = Literal["time", "ram", "flash"]
 
 # What 1% more flash, and 1% more RAM, is worth in percent of the model's time.
-_RATES = {"time": (0.3, 0.04), "ram": (0.3, 0.04), "flash": (100, 0.04)}
+_RATES = {"time": (0.2, 0.03), "ram": (0.2, 0.03), "flash": (100, 0.03)}
 _EXCESS_RATE = 4  # for flash above the ceiling: whoever asks for narrow weights wants the flash
 
 
@@ -21,7 +21,7 @@ _EXCESS_RATE = 4  # for flash above the ceiling: whoever asks for narrow weights
 class Offer:
     plan: Plan
     ram: int  # of the whole model while it runs, if the packing is perfect
-    bits: int  # at which it stores a convolution's weights; 0 for other layers
+    bits: int  # at which it stores weights that could be widened; otherwise 0
 
 
 Offers: TypeAlias = Sequence[Sequence[Offer]]

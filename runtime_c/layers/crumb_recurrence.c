@@ -4,7 +4,8 @@
 #include "crumb_move.h"
 
 #define SEGMENT_BITS 9
-#define MIDDLE_POINT 64
+#define MIDDLE_POINT (CRUMB_GATE_POINTS / 2)
+CRUMB_ASSERT(gate_points, (65536L >> SEGMENT_BITS) + 1 == CRUMB_GATE_POINTS);
 
 typedef const CRUMB_ROM crumb_recurrence_layer recurrence;
 

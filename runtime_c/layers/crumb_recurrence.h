@@ -8,6 +8,8 @@
 
 #include "crumb_base.h"
 
+#define CRUMB_GATE_POINTS 129 /* in a gate's table */
+
 /* A gate or an activation: 129 points, taken at saturate((x * input + p * product + bias) >> shift). */
 typedef struct {
     const CRUMB_ROM int16_t *points;

@@ -66,12 +66,22 @@ def check_program(graph, program, core="host", compiler="clang", *, inputs=None,
     return costs
 
 
-def rotations(graph, family, count=None):
-    """Programs that between them run every plan of every layer, or only the first `count` of them."""
-    lowering = Lowering.of(graph, family)
-    for turn in range(count or max(map(len, lowering.offers))):
-        plans = [offers[(turn + index) % len(offers)].plan for index, offers in enumerate(lowering.offers)]
-        yield lowering.program(lowering.schedule(plans))
+def rotations(graph, family, kernels=None):
+    """Programs that between them run every plan of every layer, whichever the selector would choose.
+
+    With `kernels`, a layer runs only on those, and at its own width, if any of them takes it.
+    """
+    lowering, choices = Lowering.of(graph, family), []
+    for offers in lowering.offers:
+        plans = [offer.plan for offer in offers]
+        choices.append([it for it in plans if it.kernel in (kernels or ()) and not it.widened] or plans)
+    turns = range(max(map(len, choices)))
+    picks = ([plans[(turn + index) % len(plans)] for index, plans in enumerate(choices)] for turn in turns)
+    return [lowering.program(lowering.schedule(plans)) for plans in picks]
+
+
+def functions(*programs):
+    return {name for program in programs for call in program.calls for name in call.functions}
 
 
 def check(graph, family, core="host", compiler="clang", *, inputs=None, flags=(), **lowering):

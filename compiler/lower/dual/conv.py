@@ -39,7 +39,8 @@ def plans(site: Site, op: IntConv) -> Plans:
     if op.source.bits != 8 or not _within_limits(site, op):
         return
     ways = [Weights.as_stored(op)] if is_read_as_stored(op.matrix) else []
-    ways.append(Weights.unpacked(op))
+    if not ways or ways[0].has_lanes:  # other operands are ready to multiply, and leave nothing to unpack
+        ways.append(Weights.unpacked(op))
     for before, inner, inner_op in _sources(site, op):
         lead = window_lead(inner, inner_op.window, PIXELS, gathered=True)
         layouts = (

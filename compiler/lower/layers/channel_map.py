@@ -3,10 +3,12 @@
 from crumbc.compiler.lower.program import Buffer, Overlap, Table, Value
 from crumbc.compiler.lower.site import Plans, Site
 from crumbc.compiler.ops import IntChannelMap
+from crumbc.runtime_c import constant
 
 
 def plans(site: Site, op: IntChannelMap) -> Plans:
     source, output = site.inputs[0], site.output
+    assert op.curves.shape[-1] == (2**16 >> constant("CRUMB_CHANNEL_SEGMENT_BITS")) + 1
     pixels, widths = output.count // len(op.channels), {source.encoding.bits, output.encoding.bits}
     fields: dict[str, Value] = {
         "channels": Table(op.channels, ctype="crumb_map_channel"),

@@ -16,6 +16,7 @@ from crumbc.compiler.numerics.arrays import Array
 from crumbc.compiler.numerics.encoding import Encoding
 from crumbc.compiler.numerics.window import Window
 from crumbc.compiler.ops import IntAdd, IntAffine, IntConv, IntOp, IntRecurrence, IntReshape
+from crumbc.runtime_c import constant
 
 
 def fuse_projections(graph: IntGraph) -> IntGraph:
@@ -130,6 +131,7 @@ class _InnerLayers:
 
 
 def _gate(total: IntAdd, points: Array) -> dict[str, Value]:
+    assert len(points) == constant("CRUMB_GATE_POINTS")
     first, second = total.multipliers
     return {
         "points": Table(points),

@@ -58,8 +58,8 @@ def random_chains(seed, count):
     return net.graph(*taps)
 
 
-def random_plan(lowering, rng):
-    plan, start = [], 0
+def random_schedule(lowering, rng):
+    schedule, start = [], 0
     while start < len(lowering.sites):
         stops = [
             stop
@@ -67,29 +67,28 @@ def random_plan(lowering, rng):
             if lowering.chain(start, stop)
         ]
         stop = max(rng.choice(stops, 3)) if stops else start + 1
-        plan.append(
-            Stretch(
-                start, int(stop), range(start, stop, 3), int(rng.choice([1, 2, 3, 5, 12])) if stops else 0
-            )
-        )
+        plans = [offers[rng.integers(len(offers))].plan for offers in lowering.offers[start:stop]]
+        schedule.append(Stretch(start, plans, int(rng.choice([1, 2, 3, 5, 12])) if stops else 0))
         start = int(stop)
-    return plan
+    return schedule
 
 
 @pytest.mark.parametrize(("seed", "family"), list(enumerate(FAMILIES)))
-def test_any_plan_gives_the_same_bytes(seed, family):
+def test_any_schedule_gives_the_same_bytes(seed, family):
     graph = random_chains(seed, 9)
     lowering = Lowering.of(graph, family)
-    plan = random_plan(lowering, np.random.default_rng(seed))
-    assert sum(stretch.stop - stretch.start for stretch in plan if stretch.height) > 0.9 * len(lowering.sites)
-    check_program(graph, lowering.program(plan), flags=("-O1",))
+    schedule = random_schedule(lowering, np.random.default_rng(seed))
+    assert sum(stretch.stop - stretch.start for stretch in schedule if stretch.height) > 0.9 * len(
+        lowering.sites
+    )
+    check_program(graph, lowering.program(schedule), flags=("-O1",))
 
 
 def test_the_middle_rounds_share_their_records():
     net = LayerNet()
     net.conv(net.conv(net.conv(net.input((64, 4, 4)), 8, (3, 3)), 8, (3, 3)), 8, (3, 3))
     lowering = Lowering.of(net.graph(), "vector")
-    calls = lowering.calls(Stretch(0, 3, height=4))
+    calls = lowering.calls(Stretch(0, lowering.chosen, height=4))
     middle = [
         call for call in calls if call.layer == lowering.sites[1].node.name and call.function != "crumb_move"
     ]

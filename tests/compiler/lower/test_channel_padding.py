@@ -6,13 +6,13 @@ import pytest
 from crumbc.compiler.graph import Node, evaluate_integer
 from crumbc.compiler.lower.channel_padding import pad_channels
 from crumbc.compiler.numerics.window import Window
-from crumbc.compiler.ops import IntConv, IntMap, IntMaxPool, IntReshape
+from crumbc.compiler.ops import IntMap, IntMaxPool, IntReshape
 from tests.support.random_convs import ConvNet, Layer, random_net
 
 
-def padded(net, unit, **options):
+def padded(net, unit):
     """The padded graph, once it is seen to give the same outputs."""
-    graph = pad_channels(net.graph(), unit, **options)
+    graph = pad_channels(net.graph(), unit)
     outputs = evaluate_integer(graph, net.inputs, graph.outputs.values())
     for label, tensor in graph.outputs.items():
         np.testing.assert_array_equal(outputs[tensor], net.values[label], strict=True)
@@ -30,12 +30,6 @@ def append(net, op, source):
 def test_random_chains_keep_their_outputs(unit):
     net = random_net(seed=unit, cases=0, chains=30)
     assert padded(net, unit).shapes != net.graph().shapes
-
-
-def test_stripping_makes_every_plain_convolution_write_a_multiple():
-    graph = padded(random_net(seed=3, cases=12, chains=12), 4, strip=True)
-    convs = [node.op for node in graph.nodes if isinstance(node.op, IntConv) and node.op.groups == 1]
-    assert {op.out_channels % 4 for op in convs} == {0}
 
 
 def test_padding_passes_a_pool_and_is_absorbed_after_flattening():

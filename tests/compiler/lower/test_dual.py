@@ -9,25 +9,18 @@ import pytest
 
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.lower import lower
-from crumbc.compiler.lower.program import Symbol, contents
 from crumbc.compiler.ops import Recurrence
 from crumbc.compiler.pipeline import quantize_graph
 from crumbc.compiler.spec import load_spec
-from tests.support.differential import check, check_program
+from tests.support.differential import check_program, functions, rotations
 from tests.support.float_graphs import Net
 from tests.support.random_convs import ConvNet, Layer
 
 BUILDS = [("host", "gcc"), ("cortex-m4", "gcc"), ("cortex-m4", "clang")]
+KERNELS = {"conv_dual", "dense_dual", "depthwise_3x3", "depthwise_dual"}
 
 
-def symbols(program):
-    inner = {
-        value.name for call in program.calls for value in contents(call.record) if isinstance(value, Symbol)
-    }
-    return inner | {call.function for call in program.calls}
-
-
-def loaded_input(net, shape, mean, zero=0):
+def straying_input(net, shape, mean, zero=0):
     """An input whose first two samples stray about `mean` from its zero point."""
     name = net.input(shape, zero=zero)
     for sample, density in enumerate((1, 0.3)):
@@ -60,25 +53,25 @@ def lanes_net():
     net = ConvNet(seed=2)
     for bits, mean, zero, depth in product((2, 3), (6, 20, 45), (0, 120), (12, 40)):
         layer = Layer(12, (3, 3), bits=bits, extreme=True)
-        source = loaded_input(net, (3, 5 + depth % 3, depth), mean, zero)
+        source = straying_input(net, (3, 5 + depth % 3, depth), mean, zero)
         net.conv(source, layer, net.input((*net.shape(source)[:2], 12)) if mean == 20 else None)
-        net.conv(loaded_input(net, (1, 7, 7 * depth), mean, zero), replace(layer, kernel=(1, 1)))
+        net.conv(straying_input(net, (1, 7, 7 * depth), mean, zero), replace(layer, kernel=(1, 1)))
     return net
 
 
 @cache
-def finishes_net():
-    """Rows that end on a tile of each size, with every way to finish them."""
+def epilogues_net():
+    """Rows that end on a tile of each size, with every epilogue."""
     net = ConvNet(seed=4)
     ways = [{}, {"shift": 8}, {"out_bits": 16}, {"channels": 6}]
     for index, (bits, way, width) in enumerate(product((2, 3, 4, 8), ways, (8, 10, 52))):
         layer = replace(Layer(8, (3, 3), bits=bits, padding="valid" if index % 5 == 0 else "same"), **way)
-        source = loaded_input(net, (3, width, 8), 10, zero=3 * (index % 2))
+        source = straying_input(net, (3, width, 8), 10, zero=3 * (index % 2))
         shape = net.window(source, layer).output_shape(net.shape(source), layer.channels)
         net.conv(source, layer, net.input(shape) if index % 4 == 1 else None)
     for bits, depth, side in product((2, 3, 8), (1, 3), (9, 66)):
         net.conv(
-            loaded_input(net, (side, side - 2, depth), 12, zero=100), Layer(4, (3, 3), (2, 2), bits=bits)
+            straying_input(net, (side, side - 2, depth), 12, zero=100), Layer(4, (3, 3), (2, 2), bits=bits)
         )
     return net
 
@@ -91,11 +84,18 @@ def dense_net():
         layer = Layer(
             outputs, bits=bits, extreme=True, rough=index % 4 == 1, out_bits=16 if index % 7 == 3 else 8
         )
-        source = loaded_input(net, (inputs,), 20, zero)
+        source = straying_input(net, (inputs,), 20, zero)
         net.values[source][1, inputs // 2 :] = 0
         net.conv(source, layer, net.input((outputs,)) if index % 6 == 4 else None)
     net.conv(net.input((20,)), Layer(333, codebook="uneven", out_bits=16), net.input((333,)))
     return net
+
+
+@cache
+def programs_of(make):
+    """Every plan of the SMLAD kernels, in at least one program for each build."""
+    programs = rotations(make().graph(), "dual", KERNELS)[:8]
+    return programs * len(BUILDS) if len(programs) < len(BUILDS) else programs
 
 
 @pytest.mark.parametrize(("core", "compiler"), BUILDS)
@@ -105,7 +105,7 @@ def dense_net():
         (depthwise_net, {"crumb_dw3_stride_1", "crumb_dw3_stride_2", "crumb_depthwise_dual"}),
         (lanes_net, {"crumb_tile_2", "crumb_tile_3", "crumb_tile_columns", "crumb_epilogue_3_residual"}),
         (
-            finishes_net,
+            epilogues_net,
             {
                 "crumb_epilogue_split_8",
                 "crumb_epilogue_split_16",
@@ -118,16 +118,17 @@ def dense_net():
 )
 def test_kernels_match_the_oracle(make, expected, core, compiler):
     net = make()
-    used = symbols(check(net.graph(), "dual", core, compiler, inputs=net.inputs, frugal=compiler == "clang"))
-    assert expected <= used
-    assert "crumb_conv_general" not in used
+    programs = programs_of(make)
+    assert expected <= functions(*programs)
+    for program in programs[BUILDS.index((core, compiler)) :: len(BUILDS)]:
+        check_program(net.graph(), program, core, compiler, inputs=net.inputs)
 
 
 @pytest.mark.parametrize("make", [lanes_net, dense_net])
 def test_the_worst_case_build_gives_the_same_bytes_and_bounds_the_time(make):
     net = make()
     graph = net.graph()
-    program = lower(graph, "dual")
+    program = programs_of(make)[0]
     usual, worst = (
         np.array(
             [
@@ -154,4 +155,7 @@ def test_a_wide_loop_whose_products_go_in_blocks():
     net.conv(4 * 96, dense=True)
     net.add(Recurrence(net.normal(4 * 96, 96) / 10, net.normal(4 * 96)))
     spec = load_spec({"quantizer": "kmeans", "bits": 3})
-    check(quantize_graph(net.graph(), spec, net.data(16)).integer, "dual")
+    graph = quantize_graph(net.graph(), spec, net.data(16)).integer
+    in_blocks = max(rotations(graph, "dual"), key=lambda program: len(program.calls[0].inner_calls))
+    assert len(in_blocks.calls[0].inner_calls) > 2
+    check_program(graph, in_blocks)

@@ -6,8 +6,7 @@ from itertools import product
 import pytest
 
 from crumbc.compiler.lower import lower
-from crumbc.compiler.lower.program import Symbol, contents
-from tests.support.differential import check
+from tests.support.differential import check_program, functions, rotations
 from tests.support.random_convs import ConvNet, Layer, random_net
 
 
@@ -62,27 +61,42 @@ def corners():
     return net
 
 
-@pytest.mark.parametrize(
-    ("core", "compiler", "flags"),
-    [
-        ("host", "gcc", ()),
-        ("cortex-m0plus", "gcc", ()),
-        ("cortex-m3", "clang", ()),
-        ("rv32imc", "gcc", ("-Os",)),
-    ],
-)
+@cache
+def programs():
+    kernels = {
+        "conv_lookup",
+        "conv_multiply",
+        "dense",
+        "depthwise_point",
+        "depthwise_rolling",
+        "depthwise_plane",
+    }
+    return rotations(corners().graph(), "lut", kernels)
+
+
+BUILDS = [
+    ("host", "gcc", ()),
+    ("cortex-m0plus", "gcc", ()),
+    ("cortex-m3", "clang", ()),
+    ("rv32imc", "gcc", ("-Os",)),
+]
+
+
+@pytest.mark.parametrize(("core", "compiler", "flags"), BUILDS)
 def test_corners(core, compiler, flags):
-    check(corners().graph(), "lut", core, compiler, inputs=corners().inputs, flags=flags)
+    """Each build runs the plans that would be chosen, and its share of all the others."""
+    graph, turn = corners().graph(), BUILDS.index((core, compiler, flags))
+    for program in [lower(graph, "lut"), *programs()[turn :: len(BUILDS)]]:
+        check_program(graph, program, core, compiler, inputs=corners().inputs, flags=flags)
 
 
 def test_the_corners_reach_every_inner_loop():
-    calls = lower(corners().graph(), "lut").calls
-    used = {value.name for call in calls for value in contents(call.record) if isinstance(value, Symbol)}
+    used = functions(*programs())
     stages = product(("narrow", "wide"), ("", "_add", "_16"))
     assert used >= {f"crumb_strip_epilogue_{rows}{kind}" for rows, kind in stages}
     assert used >= {f"crumb_{kind}_add_{bits}" for kind in ("sparse", "narrow") for bits in (2, 3, 4, 8)}
     assert used >= {"crumb_rolling_stride1", "crumb_rolling_stride2", "crumb_lookup_end_span"}
-    assert {"crumb_dense_lookup", "crumb_depthwise_point"} <= {call.function for call in calls}
+    assert used >= {"crumb_dense_lookup", "crumb_depthwise_point"}
 
 
 @pytest.mark.parametrize("channels", [1, 2, 10, 40])
@@ -90,7 +104,7 @@ def test_the_corners_reach_every_inner_loop():
 def test_dense_weights_stay_near_their_width(bits, channels):
     net = ConvNet(seed=0)
     net.conv(net.input((800,)), Layer(channels, bits=bits))
-    (call,) = lower(net.graph(), "lut").calls
+    (call,) = lower(net.graph(), "lut", "flash").calls
     assert call.record.fields["weights"].values.nbytes <= 1.35 * 800 * channels * bits / 8
 
 

@@ -3,9 +3,10 @@
 import pytest
 
 from crumbc.compiler.lower import FAMILIES, lower
+from crumbc.compiler.lower.kernels import KERNELS
 from crumbc.compiler.lower.packing import round_up
 from crumbc.compiler.lower.program import ALIGNMENT, Buffer
-from tests.support.differential import check_program
+from tests.support.differential import check_program, rotations
 from tests.support.random_convs import random_net
 from tests.support.random_layers import layer_net
 
@@ -29,11 +30,15 @@ def tighten(program):
     return tied
 
 
-@pytest.mark.parametrize("frugal", [False, True])
+@pytest.mark.parametrize("turn", range(3))
 @pytest.mark.parametrize("family", [family for family in FAMILIES if family != "vector"])
-def test_convolutions(family, frugal):
-    net = random_net(seed=int(frugal), cases=72, chains=0)
-    program = lower(net.graph(), family, frugal)
+def test_convolutions(family, turn):
+    net = random_net(seed=turn, cases=72, chains=0)
+    program = (
+        rotations(net.graph(), family, {it.name for it in KERNELS} - {"conv_general"})[0]
+        if turn
+        else lower(net.graph(), family)
+    )
     assert tighten(program) > 20
     check_program(net.graph(), program, inputs=net.inputs)
 

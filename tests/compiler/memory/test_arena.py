@@ -1,5 +1,6 @@
 """The planner on programs written by hand, where the least size can be worked out."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
@@ -57,8 +58,8 @@ def test_an_input_that_is_needed_later_is_not_overwritten():
 
 
 def test_scratch_and_margins_get_room():
-    x, y, scratch = Buffer(100, margin=6), Buffer(100), Buffer(50)
-    arena = plan(x, y, step(y, x, overlaps=[Overlap(y, x)], scratch=[scratch]))
+    x, y, scratch = Buffer(100), Buffer(100), Buffer(50)
+    arena = plan(x, y, replace(step(y, x, overlaps=[Overlap(y, x)], scratch=[scratch]), margins=((x, 6),)))
     assert 6 <= arena.offsets[x] <= arena.size - 106
     assert arena.occupancy[0] >= 152
     assert arena.size <= 168

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from crumbc.compiler.graph import Graph, Node, evaluate, evaluate_integer
-from crumbc.compiler.lower.program import Table, contents
+from crumbc.compiler.lower.program import Table
 from crumbc.compiler.ops import Conv
 from crumbc.compiler.pipeline import quantize_graph
 from crumbc.compiler.quantizers import QuantizerSettings, quantizer_names
@@ -53,7 +53,7 @@ def test_threshold_codes_reach_the_device_unchanged(name):
             it
             for call in program.calls
             if call.layer == layer
-            for it in contents(call.record)
+            for it in call.record.contents
             if type(it) is Table
         }
         size = sum(table.values.nbytes for table in tables if table.role == "weights")

@@ -7,11 +7,10 @@ import numpy as np
 import pytest
 
 from crumbc import runtime_c
-from crumbc.compiler.lower import FAMILIES, lower
-from crumbc.compiler.lower.program import Symbol, contents
+from crumbc.compiler.lower import FAMILIES
 from crumbc.compiler.ops import Add, Recurrence
 from crumbc.targets import cores
-from tests.support.differential import awkward_inputs, check
+from tests.support.differential import awkward_inputs, check, check_program, functions, rotations
 from tests.support.random_layers import GROUPS, WIDTHS, LayerNet, layer_net
 
 TRAP_UNDEFINED = ("-O0", "-fsanitize=undefined", "-fsanitize-undefined-trap-on-error")
@@ -40,7 +39,8 @@ def inputs_for(net, count):
 @pytest.mark.parametrize("group", GROUPS)
 def test_on_the_host_with_no_undefined_behaviour(group):
     net = cases(group)
-    check(net.graph(), "vector", "host", "gcc", inputs=inputs_for(net, 6), flags=TRAP_UNDEFINED)
+    for program in rotations(net.graph(), "vector")[:2]:
+        check_program(net.graph(), program, "host", "gcc", inputs=inputs_for(net, 6), flags=TRAP_UNDEFINED)
 
 
 @pytest.mark.parametrize("build", range(3))
@@ -62,9 +62,7 @@ def test_where_int_has_16_bits(group):
 
 
 def test_the_cases_reach_every_kernel():
-    calls = [call for group in GROUPS for call in lower(cases(group).graph(), "vector").calls]
-    reached = {call.function for call in calls}
-    reached |= {value.name for call in calls for value in contents(call.record) if isinstance(value, Symbol)}
+    reached = functions(*(it for group in GROUPS for it in rotations(cases(group).graph(), "vector")))
     headers = "".join(runtime_c.sources()[name] for name in {runtime_c.header_of(f) for f in reached})
     assert set(re.findall(r"^void (\w+)\(const CRUMB_ROM", headers, re.MULTILINE)) <= reached
 
