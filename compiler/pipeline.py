@@ -10,6 +10,7 @@ from crumbc.compiler.graph import FloatGraph, Graph, IntGraph
 from crumbc.compiler.graph.feedback import with_state
 from crumbc.compiler.images import FrontEnd, attach_front_end, with_packed_input
 from crumbc.compiler.importers import check_against_source, import_model
+from crumbc.compiler.lower import Goal
 from crumbc.compiler.memory import fit_memory
 from crumbc.compiler.numerics.series import Series
 from crumbc.compiler.quantize import (
@@ -83,7 +84,9 @@ def _behind(front_end: FrontEnd, quantized: Quantized) -> Quantized:
     return replace(quantized, integer=with_packed_input(quantized.integer, packing)) if packing else quantized
 
 
-def generate(graph: IntGraph, family: str, name: str, arena_budget: int | None = None) -> Code:
+def generate(
+    graph: IntGraph, family: str, name: str, arena_budget: int | None = None, goal: Goal = "time"
+) -> Code:
     """Lowers, plans memory and emits: the fastest plan within the budget, or else the smallest."""
-    program, arena = fit_memory(graph, family, arena_budget)
+    program, arena = fit_memory(graph, family, arena_budget, goal)
     return Code(name, program, arena, emit(program, arena, name))
