@@ -124,7 +124,7 @@ def random_samples(core: str) -> Iterator[Sample]:
         return sum(1 / (1 + seen[step]) for step in plan.work) / len(plan.work)
 
     for graph, inputs in graphs:
-        lowering = Lowering.of(graph, cores()[core].family)
+        lowering = Lowering.of(graph, core)
         for _ in range(min(TURNS, max(map(len, lowering.offers)))):
             plans = []
             for offers in lowering.offers:
@@ -135,7 +135,7 @@ def random_samples(core: str) -> Iterator[Sample]:
 
 def model_samples(name: str, graph: IntGraph, inputs: Tensors, core: str) -> list[Sample]:
     """On the chosen plans, and on their closest rivals, since errors between those two decide a choice."""
-    lowering, rivals = Lowering.of(graph, cores()[core].family), []
+    lowering, rivals = Lowering.of(graph, core), []
     for plan, offers in zip(lowering.chosen, lowering.offers, strict=True):
         others = (it.plan for it in offers if it.plan.code != plan.code and it.plan.cycles < 2 * plan.cycles)
         rivals.append(min(others, key=lambda it: it.cycles, default=plan))

@@ -90,7 +90,7 @@ def quantized(name: str, path: Path, spec: dict[str, Any]) -> tuple[IntGraph, Te
 
 def run(name: str, path: Path, core: Core, bits: float) -> list[Layer]:
     graph, stored = quantized(name, path, {"bits": bits})
-    return list(layers_of(name, generate(graph, core.family, "model"), core, stored))
+    return list(layers_of(name, generate(graph, core.name, "model"), core, stored))
 
 
 def show(layers: list[Layer]) -> None:

@@ -16,14 +16,14 @@ BUDGETS = {"kws": (9000, 7000), "ic": (28000, 21000), "vww": (38000, 30000), "ad
 def rows(name: str) -> Iterator[list[str]]:
     model = MLPERF[name]
     quantized, code = compile_model(
-        model.path, {"bits": 2.5, "input_scale": model.input_scale}, model.calib, CORE.family
+        model.path, {"bits": 2.5, "input_scale": model.input_scale}, model.calib, CORE.name
     )
     graph = quantized.integer
     samples = load_data(model.test, graph, model.input_scale).inputs
     inputs = stored_inputs(graph, {tensor: values[:3] for tensor, values in samples.items()})
     fastest = measure(code, CORE, inputs, COMPILER)
     for budget in BUDGETS[name]:
-        code = generate(graph, CORE.family, name, budget - (fastest.stack_bytes or 0))
+        code = generate(graph, CORE.name, name, budget - (fastest.stack_bytes or 0))
         size = measure(code, CORE, inputs, COMPILER)
         assert size.cycles and fastest.cycles and size.flash_bytes and fastest.flash_bytes
         changes = f"{size.cycles / fastest.cycles - 1:+.1%}", f"{size.flash_bytes - fastest.flash_bytes:+,}"

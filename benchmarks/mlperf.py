@@ -73,13 +73,13 @@ def on_other_cores(name: str) -> Figures:
     stored = stored_inputs(graph, dict.fromkeys(graph.inputs, held_out(model)[0][:1]))
     for core, meter_core in METER_CORES.items():
         with TemporaryDirectory() as folder:
-            for file, text in generate(graph, cores()[core].family, "model").files.items():
+            for file, text in generate(graph, core, "model").files.items():
                 Path(folder, file).write_text(text, "utf-8")
             cycles = score(Path(folder), model, meter_core)["cycles"]
         yield f"**{core}, 2 bits: M cycles**", f"**{millions(cycles)}**"
         yield f"TFLite Micro + CMSIS-NN on {core}", millions(rival(name, meter_core)["cycles"])
     for core in (cores()[core_name] for core_name in UNTIMED_CORES):
-        cost = measure(generate(graph, core.family, "model"), core, stored)
+        cost = measure(generate(graph, core.name, "model"), core, stored)
         yield f"{core.name}, 2 bits: M instructions", millions(cost.instructions)
 
 

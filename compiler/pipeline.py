@@ -38,7 +38,7 @@ def compile_model(
     arena_budget: int | None = None,
     once: StageCache | None = None,
 ) -> tuple[Quantized, Code]:
-    """Compiles for one family of kernels. A spec with no bits gives 8; `crumbc.sim.fit` searches for fewer.
+    """Compiles for a core or a family. A spec with no bits gives 8; `crumbc.sim.fit` searches for fewer.
 
     To make several builds, pass the graph and the data already read, and the same `once`.
     """
@@ -87,6 +87,9 @@ def _behind(front_end: FrontEnd, quantized: Quantized) -> Quantized:
 def generate(
     graph: IntGraph, family: str, name: str, arena_budget: int | None = None, goal: Goal = "time"
 ) -> Code:
-    """Lowers, plans memory and emits: the fastest plan within the budget, or else the smallest."""
+    """Lowers, plans memory and emits: the best for `goal` within the budget, or else the smallest.
+
+    `family` may also be the name of a core, whose own costs then choose the plans.
+    """
     program, arena = fit_memory(graph, family, arena_budget, goal)
     return Code(name, program, arena, emit(program, arena, name))

@@ -51,9 +51,12 @@ def read_table() -> dict[str, Any]:
 
 
 @cache
-def costs_of(family: str) -> Costs:
-    """A family's cores run the same C, so it is chosen by the mean of those that have been fitted."""
-    tables = [table for core, table in read_table().items() if cores()[core].family == family]
+def costs_of(name: str) -> Costs:
+    """Of a core that has been fitted; for any other, or for a family, the mean of the family's that have."""
+    fitted, family = read_table(), cores()[name].family if name in cores() else name
+    tables = (
+        [fitted[name]] if name in fitted else [fitted[it] for it in fitted if cores()[it].family == family]
+    )
     prices: defaultdict[str, defaultdict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     code = Counter[str]()
     for table in tables:
@@ -62,5 +65,5 @@ def costs_of(family: str) -> Costs:
             for step, price in steps.items():
                 prices[function][step].append(price)
     return Costs(
-        {name: {step: fmean(it) for step, it in steps.items()} for name, steps in prices.items()}, code
+        {key: {step: fmean(it) for step, it in steps.items()} for key, steps in prices.items()}, code
     )

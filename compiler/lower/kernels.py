@@ -59,7 +59,9 @@ FAMILIES = tuple(sorted({core.family for core in cores().values()}))
 
 @cache
 def family_named(name: str) -> Family:
-    """A family has the features that all its cores have, and every kernel that needs no others."""
-    features = set.intersection(*(set(core.features) for core in cores().values() if core.family == name))
+    """`name` is a core, or a family, which has the features that all its cores have."""
+    features = set.intersection(
+        *(set(core.features) for core in cores().values() if name in (core.name, core.family))
+    )
     kernels = tuple(kernel for kernel in KERNELS if kernel.needs <= features)
     return Family(kernels, costs_of(name), channel_unit=4 if features >= SWAR else 1)

@@ -13,7 +13,7 @@ from crumbc.compiler.lower.plan import Plan
 Goal: TypeAlias = Literal["time", "ram", "flash"]
 
 # What 1% more flash, and 1% more RAM, is worth in percent of the model's time.
-_RATES = {"time": (0.2, 0.03), "ram": (0.2, 0.03), "flash": (100, 0.03)}
+_RATES = {"time": (0.3, 0.03), "ram": (0.3, 0.03), "flash": (100, 0.03)}
 _EXCESS_RATE = 4  # for flash above the ceiling: whoever asks for narrow weights wants the flash
 
 

@@ -15,6 +15,8 @@ from crumbc.compiler.numerics.window import Shape
 from crumbc.compiler.ops import IntOp
 from crumbc.targets.costs import Costs, Work
 
+_SLIGHT_BYTES = 192  # of scratch or of code, which a band may add in order to be faster
+
 Plans: TypeAlias = Iterator[list[Call]]
 
 
@@ -30,7 +32,7 @@ class Kernel:
 
 @dataclass(frozen=True)
 class Family:
-    """Cores that run the same C."""
+    """What lowering knows of a core, or of a family of cores."""
 
     kernels: tuple[Kernel, ...]
     costs: Costs
@@ -116,11 +118,8 @@ class Site:
         """For a band: the plan that adds least to the scratch and the code of the whole layer's."""
 
         def added(plan: Plan) -> tuple[int, int, float]:
-            return (
-                max(plan.scratch - whole.scratch, 0),
-                plan.costs.code_bytes(plan.code & ~whole.code),
-                plan.cycles,
-            )
+            scratch, code = plan.scratch - whole.scratch, plan.costs.code_bytes(plan.code & ~whole.code)
+            return max(scratch, _SLIGHT_BYTES), max(code, _SLIGHT_BYTES), plan.cycles
 
         alike = self.plans(whole)
         return min(alike, key=added) if alike else min(self.plans(), key=lambda plan: plan.cycles)

@@ -12,10 +12,11 @@ from crumbc.compiler.lower.site import work_of
 
 _ROUNDS = (2, 3, 4, 5, 6, 8, 11, 16, 22, 32, 48, 64)  # each round adds its calls to the flash
 _LONGEST_CHAIN = 16
+_BAND_BYTES, _DISTINCT_ROUNDS = 100, 4  # of a band's records, and the rounds that do not share theirs
 _MOST_DELAY = 3  # times its own cycles, that a layer in a chain may lose to save scratch
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Option:
     stretch: Stretch
     size: int  # at its peak, if the packing is perfect
@@ -25,7 +26,7 @@ class Option:
 class Estimates:
     def __init__(self, lowering: Lowering) -> None:
         self._lowering, (chosen, prices) = lowering, lowering.selection
-        paid = linked(chosen)
+        paid, self._flash_byte = linked(chosen), prices.flash_byte
         self._delays: dict[Plan, float] = {}
         self._whole: list[list[Option]] = []  # for each site, ever smaller and slower
         self._lean: list[list[Plan]] = []  # likewise by scratch alone, which is what matters in a band
@@ -54,7 +55,8 @@ class Estimates:
             for stop in range(start + 1, min(start + _LONGEST_CHAIN, count) + 1):
                 if not (chain := self._lowering.chain(start, stop)):
                     break
-                if any(option.size > crowded for option in plain[start:stop]):
+                is_in_place = stop == start + 1 and self._lowering.chosen[start].overwrites
+                if not is_in_place and any(option.size > crowded for option in plain[start:stop]):
                     yield from self._banded(chain, start, stop)
 
     def _banded(self, chain: Chain, start: int, stop: int) -> Iterator[Option]:
@@ -75,6 +77,7 @@ class Estimates:
                 work_of("crumb_move", {"call": len(chain.links), "aligned_bytes": carried})
             )
             delay = (rounds - 1) * (each_round + there_and_back) + 1
+            delay += self._flash_byte * _BAND_BYTES * len(chain.links) * min(rounds - 1, _DISTINCT_ROUNDS)
             for plans, peak in self._economies(start, working):
                 slower = sum(self._delays[plan] for plan in plans)
                 yield Option(Stretch(start, plans, height), size + peak, delay + slower)

@@ -83,7 +83,7 @@ class Builder:
         quantized = self.quantized(request)  # under the lock
 
         def planned(arena_budget: int | None) -> Code:
-            given = self.graph, request.spec, self.data, core.family, self.name
+            given = self.graph, request.spec, self.data, core.name, self.name
             return compile_model(
                 *given, allowance=request.allowance, arena_budget=arena_budget, once=self._once
             )[1]

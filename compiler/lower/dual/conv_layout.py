@@ -140,6 +140,7 @@ class Layout:
             if one_by_one
             else tiles * over + self.passes * (self.site.pixels % PIXELS > 0),
             "counted": tiles * quads * {"NEVER": 0, "OVER_LIMIT": over, "ALWAYS": 1}[self.counting],
+            "columns_counted": tiles * quads * over * (self.im2col == "columns"),
             "carried_chunks": tiles * carried * chunks,
             "carried_groups": groups * carried * chunks,
             "stored_blocks": tiles * stored * blocks,

@@ -122,7 +122,9 @@ class _InnerLayers:
         found.sort(key=lambda plan: plan.cycles)
         frontier = [it for rank, it in enumerate(found) if all(it.scratch < x.scratch for x in found[:rank])]
         smallest = min(found, key=lambda plan: plan.table_bytes + plan.costs.code_bytes(plan.code))
-        kept = list(dict.fromkeys([*frontier, smallest]))
+        # A plan that is nearly as fast may use code that other layers link anyway.
+        rivals = {it.code: it for it in reversed(found) if it.cycles < 1.5 * found[0].cycles}
+        kept = list(dict.fromkeys([*frontier, *rivals.values(), smallest]))
         for plan in kept:
             scratch = {it: None for call in plan.calls for it in call.buffers if it not in call.tensors}
             for rank, buffer in enumerate(sorted(scratch, key=lambda buffer: -buffer.size)):

@@ -18,7 +18,7 @@ from crumbc.compiler.numerics.window import as_image
 from crumbc.compiler.ops import IntConv
 from crumbc.runtime_c import constant
 
-_MOST_PIXELS = 7  # each takes a record of its own
+_MOST_PIXELS = 3  # each takes a call and a record of its own
 _BLOCK = 320  # channels in a call, where the scratch cannot hold a sum for every one
 _LANE_MAX = 65535
 _TABLES, _TABLE_BYTES = constant("CRUMB_DENSE_TABLES"), 2 * constant("CRUMB_DENSE_ENTRIES")
