@@ -32,7 +32,7 @@ from crumbc.targets.costs import TABLE, Costs, Work, costs_of, read_table
 from tests.support.random_convs import KINDS, ConvNet, Layer, add_case
 from tests.support.random_layers import GROUPS, WIDTHS, layer_net
 
-CORES = ("cortex-m4", "cortex-m0plus", "rv32imc", "rv32ec", "cortex-a53")
+CORES = ("cortex-m4", "cortex-m0plus", "cortex-m3", "rv32imc", "rv32ec", "cortex-a53")
 SPECS = ({"bits": 2}, {"bits": 3}, {"bits": 8})
 RANDOM_NETS, TURNS = 12, 4
 RANDOM_WEIGHT = 0.5  # of a random layer's error, against a real one's
