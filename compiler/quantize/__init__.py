@@ -39,8 +39,10 @@ __all__ = [
 class Quantized:
     source: FloatGraph
     """The float model. Its tensors correspond to the integer graph's, name for name."""
+    equalized: FloatGraph
+    """The same with the channels' scales folded in."""
     coded: FloatGraph
-    """The same, equalized and with quantized weights."""
+    """That with quantized weights."""
     integer: IntGraph
     spec: Spec
     """Resolved: with the same model and data it gives this result again."""
@@ -72,5 +74,5 @@ def quantize(precision: Precision, spec: Spec) -> Quantized:
     bits = mean_bits(source, {name: rule.bits or 0 for name, rule in spec.layers.items()})
     integer = to_integer(coded, precision.constraints.fed_back)
     return Quantized(
-        source, coded, integer, spec, bits, calibration.held_out, calibration.left_out, tuple(notes)
+        source, calibration.graph, coded, integer, spec, bits, calibration.held_out, calibration.left_out, tuple(notes)
     )

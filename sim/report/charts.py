@@ -95,7 +95,7 @@ class Histogram:
 def histograms(quantized: Quantized) -> list[Histogram]:
     """Each channel's float weights are put in codebook units, so that one codebook stands for all."""
     found = []
-    for node, *_ in weight_groups(quantized.source):
+    for node, *_ in weight_groups(quantized.equalized):
         twin = quantized.coded.writers.get(node.name)
         coded = twin.op.coded if twin and isinstance(twin.op, Weighted) else None
         if coded is None or not (live := np.abs(coded.scale) > 1e-20).any():

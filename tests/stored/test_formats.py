@@ -1,7 +1,7 @@
 """What each format version wrote must open in every later release. Add archives; never replace one.
 
-Each has a spec, a stream's spec, a target profile, a compiled folder whose model uses every operator that an
-8-bit input can reach, and `samples.npz` with the outputs that the folder gave.
+Each has a spec, a stream's spec, a target profile, a compiled folder whose model uses what that format added,
+and `samples.npz` with the outputs that the folder gave.
 """
 
 import shutil

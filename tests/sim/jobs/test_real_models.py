@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from benchmarks.common import MODELS
 from crumbc import sim
@@ -99,3 +100,17 @@ def test_state_moves_into_the_arena(crumbc, tmp_path):
         wanted.append(y)
     [found] = sim.run(tmp_path / "out", stream).values()
     assert np.sqrt(np.square(found - wanted).mean()) < 0.02 * np.std(wanted)
+
+
+def test_a_stateful_keras_layer_keeps_a_slow_decay(tmp_path):
+    keras = pytest.importorskip("keras")
+    layer = keras.layers.SimpleRNN(4, activation=None, use_bias=False, stateful=True)
+    model = keras.Sequential([keras.Input(batch_shape=(1, 1, 4)), layer])
+    layer.set_weights([0.002 * np.eye(4), 0.998 * np.eye(4)])
+    model.save(tmp_path / "model.keras")
+    random = np.random.default_rng(0)
+    slow = np.sin(np.arange(3000)[:, None] / random.uniform(100, 300, 4))
+    calib, test = np.split(np.float32(slow + random.normal(0, 0.3, slow.shape))[:, None], 2)
+    assert sim.compile(tmp_path / "model.keras", tmp_path / "out", calib=calib).ok
+    [found], wanted = sim.run(tmp_path / "out", test).values(), lfilter([0.002], [1, -0.998], test, 0)
+    assert np.sqrt(np.square(found - wanted).mean()) < 0.02 * wanted.std()
