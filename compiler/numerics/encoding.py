@@ -40,6 +40,11 @@ class Encoding(_Stored):
     """The median value on calibration data. Kernels may use it for speed; it never changes a result."""
     spread: int = field(default=0, compare=False)
     """Likewise the mean distance from `typical`; 0 if unknown."""
+    phase: float = field(default=0, compare=False)
+    """For an input whose values lie this many steps off the grid, as `byte / 127.5 - 1` lies half a step.
+
+    Encoding takes it off first. Ties would otherwise go either way, and merge neighbouring bytes.
+    """
 
     @staticmethod
     def covering(observed: Range, bits: int = 8, clamp: Range = UNBOUNDED) -> "Encoding":
@@ -63,7 +68,7 @@ class Encoding(_Stored):
 
     def encode(self, real: Array) -> Array:
         with np.errstate(over="ignore"):  # it saturates all the same
-            return self.saturate(np.rint(real / np.float32(self.scale)) + self.zero)
+            return self.saturate(np.rint(real / np.float32(self.scale) - np.float32(self.phase)) + self.zero)
 
     def decode(self, values: Array) -> Array:
         return np.asarray((values.astype(np.float32) - self.zero) * np.float32(self.scale))

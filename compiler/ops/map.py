@@ -65,7 +65,7 @@ class Map(Op):
     def encoding(self, inputs: Sequence[Encoding], observed: Range, bits: int) -> Encoding:
         source, (scale, shift) = inputs[0], self.line or (0, 0)
         if scale > 0 and shift == 0 and source.bits <= bits:  # the same stored values serve
-            return replace(source, scale=float(np.float32(source.scale * scale)))
+            return replace(source, scale=float(np.float32(source.scale * scale)), phase=0)
         return Encoding.covering(observed, bits, self.clamp or UNBOUNDED)
 
     def to_integer(self, inputs: Sequence[Encoding], output: Encoding, shapes: Sequence[Shape]) -> IntOp:

@@ -74,5 +74,13 @@ def quantize(precision: Precision, spec: Spec) -> Quantized:
     bits = mean_bits(source, {name: rule.bits or 0 for name, rule in spec.layers.items()})
     integer = to_integer(coded, precision.constraints.fed_back)
     return Quantized(
-        source, calibration.graph, coded, integer, spec, bits, calibration.held_out, calibration.left_out, tuple(notes)
+        source,
+        calibration.graph,
+        coded,
+        integer,
+        spec,
+        bits,
+        calibration.held_out,
+        calibration.left_out,
+        tuple(notes),
     )

@@ -71,6 +71,7 @@ class _Walk:
         means = {node.name for node in self.graph.nodes if is_global_mean(self.graph, node)}
         self.averaged = self.graph.upstream_of(means)
         self.head_mean = head_mean(self.graph, len(calibration.usable))
+        self.is_all_8_bit = all(rule.bits == 8 for rule in rules.values())
         self.named = by_named_quantizers(calibration, rules)
         self.clean: Tensors = {}
         self.noisy: Tensors = {}
@@ -153,9 +154,11 @@ class _Walk:
         else:
             start = fitted(rows, bits, named.levels if named else None)
             unit = arithmetic.unit(start, objective.bias_for(rows))
-            if rule.is_auto and bits == 8 and arithmetic.source.bits == 8:  # the inputs are the coarser
-                coded = rounded_to_nearest(rows, start, unit)
+            if rule.is_auto and bits == 8 and arithmetic.source.bits == 8:
+                coded = rounded_to_nearest(rows, start, unit)  # with no offsets, which kernels are spared
                 latent = coded.levels[coded.codes]
+                if self.is_all_8_bit:  # beside narrower layers, this one's error would not show
+                    coded, latent, _ = round_compensated(objective, coded, "none", unit)
             else:
                 varied = self.varied.get(self.groups[name][0].inputs[0])
                 weighing = objective if varied is None else objective.rounding_for(op, op.patches(varied))

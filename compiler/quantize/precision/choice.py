@@ -22,7 +22,7 @@ _ENOUGH, _REQUIRED = 0.015, 0.1
 _UNSEEN_SIGNALS = 8  # how much weaker than made-up signals the real ones may be
 # Equalizing makes a row's weights less alike, which narrow weights bear badly. So beside those it goes only
 # half the way, and small gains are left.
-_UNEVENNESS = {False: 0.25, True: 0.5}
+_UNEVENNESS = {False: 0.1, True: 0.5}
 
 
 @dataclass(frozen=True, eq=False)

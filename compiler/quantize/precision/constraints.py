@@ -91,12 +91,17 @@ def _given_encoding(calibration: Calibration, spec: Spec, name: str) -> Encoding
 
 def _byte_grid(values: Array, span: Range) -> Encoding | None:
     """For data that began as bytes, the encoding in which firmware can pass those bytes on as they are."""
-    distinct = np.unique(np.append(values.ravel()[:: max(1, values.size // 200_003)], [0, *span]))
+    distinct = np.unique(np.append(values.ravel()[:: max(1, values.size // 200_003)], span))
     distinct = distinct[np.diff(distinct, prepend=-np.inf) > 1e-6 * np.ptp(distinct)]
     if not 64 <= len(distinct) <= 256:
         return None
     steps = round(np.ptp(distinct) / np.diff(distinct).min())
-    scale = np.ptp(distinct) / steps
-    if steps > 255 or np.abs(distinct / scale - np.rint(distinct / scale)).max() > 0.01:
+    places = distinct / (scale := np.ptp(distinct) / steps)
+    if np.abs(places - places[0] - np.rint(places - places[0])).max() > 0.01:
         return None
-    return Encoding(float(np.float32(scale)), round(-distinct[0] / scale))
+    first = int(np.floor(places[0] + 0.49))
+    phase, zero = round(float(places[0] - first), 2), max(-first, 0)
+    is_held = zero <= 255 and first + steps + zero <= 255
+    return (
+        Encoding(float(np.float32(scale)), zero, phase=phase if abs(phase) > 0.02 else 0) if is_held else None
+    )

@@ -45,7 +45,11 @@ class UpgradeSearch:
                 return widest
         if plain > min(aim.required**2, 2 * error):
             return upgrades
-        return self._ranked(self._offer.for_free, aim)[0] if takes_small_gains else self.start
+        return (
+            self._ranked(self._offer.for_free, replace(aim, enough=aim.enough / 3))[0]
+            if takes_small_gains
+            else self.start
+        )
 
     def _ranked(self, offer: Offer, aim: Aim) -> tuple[Upgrades, float]:
         influences, upgrades, error = self._influences, None, 0.0

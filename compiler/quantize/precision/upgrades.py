@@ -41,9 +41,14 @@ class Offer:
 
     @property
     def for_free(self) -> "Offer":
-        """Without the upgrades that take noticeable time."""
+        """Without the upgrades that take noticeable time, or that firmware would see."""
         free = [index for index, costs in enumerate(self.equalizing_costs) if not costs]
-        widening = {name: cost for name, cost in self.widening_costs.items() if cost < _FREE}
+        free = [index for index in free if not any(name in self.ports for name in self.groups[index])]
+        widening = {
+            name: cost
+            for name, cost in self.widening_costs.items()
+            if cost < _FREE and name not in self.ports
+        }
         return Offer([self.groups[index] for index in free], [{}] * len(free), widening, self.ports)
 
     def best(self, errors: Mapping[str, Array], aim: Aim, start: Upgrades) -> Upgrades:

@@ -170,3 +170,17 @@ def test_ports_with_a_scale_for_each_channel(shape):
         assert top == results.argmax()
         np.testing.assert_allclose(results, same, 1e-6)
         assert (np.abs(results - y) < 0.05 * wanted.std(0)).all()
+
+
+def test_bytes_that_lie_between_the_steps_stay_bytes():
+    graph = Graph({"x": (8,)}, (Node("y", Affine(np.float32(2), np.float32(1)), ("x",)),), {"y": "y"})
+    real = np.arange(256, dtype=np.float32) / np.float32(127.5) - 1
+    integer = quantize_graph(graph, load_spec(), Dataset({"x": real.reshape(32, 8)})).integer
+    caller = '#include "net.h"\nint quantize(float real) { return net_quantize_input(real); }\n'
+    files = generate(integer, "lut", "net").files | {"caller.c": caller}
+    library = Library(files, "int quantize(float);", strict_toolchain())
+    assert (
+        integer.codec("x").encode(real).tolist()
+        == list(map(library.functions.quantize, real))
+        == [*range(256)]
+    )
