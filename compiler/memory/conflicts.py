@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
+from crumbc.compiler.graph.feedback import fed_back
 from crumbc.compiler.lower.program import ALIGNMENT, Buffer, Call, Overlap, Program
 from crumbc.compiler.memory.liveness import Extent, word_span
 
@@ -27,7 +28,19 @@ def find_conflicts(program: Program, extents: list[Extent]) -> Conflicts:
                 intervals if overlaps else [(old.start - new.stop, old.stop - new.start)]
             )
         live.append(new)
+    for output, source in _copied_by_caller(program):
+        (start, stop), (source_start, source_stop) = word_span(output), word_span(source)
+        conflicts[output.home.buffer, source.home.buffer].add((source_start - stop, source_stop - start))
     return {pair: _merged(intervals) for pair, intervals in conflicts.items()}
+
+
+def _copied_by_caller(program: Program) -> Iterator[tuple[Buffer, Buffer]]:
+    """State that the caller feeds back, with each input: writing that must not spoil the state."""
+    graph = program.graph
+    for name in {name: None for group in fed_back(graph) for name in group if name not in graph.inputs}:
+        for source in (program.tensors[it] for it in graph.inputs):
+            if source.home.buffer is not program.tensors[name].home.buffer:
+                yield program.tensors[name], source
 
 
 def _permitting(call: Call, written: Extent, dying: Extent) -> list[Overlap]:

@@ -1,14 +1,15 @@
 """The planner on programs written by hand, where the least size can be worked out."""
 
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, product
 
 import pytest
 
 from crumbc.compiler.graph import Graph, Node
 from crumbc.compiler.lower.program import Buffer, Call, Overlap, Program, Record
-from crumbc.compiler.memory import plan_memory
-from crumbc.compiler.ops import IntReshape
+from crumbc.compiler.memory import fit_memory, plan_memory
+from crumbc.compiler.ops import IntReshape, Map, X
+from tests.support.random_layers import LayerNet
 
 ONE_IN_ONE_OUT = Graph({"in": (1,)}, (Node("out", IntReshape((1,)), ("in",)),), {"out": "out"})
 
@@ -69,3 +70,14 @@ def test_a_result_takes_the_room_of_an_input_band_by_band():
     x, y = Buffer(400), Buffer(400)
     arena = plan(x, y, *(step(y.view(start, 100), x.view(start, 100)) for start in range(0, 400, 100)))
     assert (arena.size, arena.offsets[y], arena.offsets[x]) == (500, 0, 100)
+
+
+def test_state_that_the_caller_copies_lies_apart_from_the_inputs():
+    net = LayerNet()
+    x, hidden, cell = (net.input(shape) for shape in ((8,), (64,), (64,)))
+    graph = net.graph(*(net.add(Map(X * X), it) for it in (x, cell, hidden)))
+    program, arena = fit_memory(graph, "vector", None)
+    starts = {name: arena.offsets[buffer] for name, buffer in program.tensors.items()}
+    for output, source in product(graph.outputs, graph.inputs):
+        ends = [starts[it] + graph.shapes[it][0] for it in (output, source)]
+        assert min(ends) <= max(starts[output], starts[source])
