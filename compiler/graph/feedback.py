@@ -7,8 +7,8 @@ from math import prod
 import numpy as np
 
 from crumbc.compiler.errors import InputError
-from crumbc.compiler.graph.structure import FloatGraph, Node, State
-from crumbc.compiler.ops import Rearrange, Reshape
+from crumbc.compiler.graph.structure import FloatGraph, Graph, Node, State
+from crumbc.compiler.ops import Operator, Rearrange, Reshape
 
 
 def with_state(graph: FloatGraph, pairs: Mapping[str, str]) -> FloatGraph:
@@ -39,7 +39,7 @@ def with_state(graph: FloatGraph, pairs: Mapping[str, str]) -> FloatGraph:
     return replace(graph, inputs=inputs, nodes=tuple(nodes), outputs=outputs or graph.outputs, states=states)
 
 
-def fed_back(graph: FloatGraph) -> list[list[str]]:
+def fed_back(graph: Graph[Operator]) -> list[list[str]]:
     """Inputs and outputs among which a caller may copy state, in groups of one shape.
 
     No file says which output feeds which input, so a group holds all that could be meant.
