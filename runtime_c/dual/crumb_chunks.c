@@ -74,6 +74,13 @@ static int list_chunks(crumb_conv_run *run)
     return 1;
 }
 
+/* The length of a chunk whose lanes are run apart, in two passes. The worst case makes as many passes as the
+ * shortest chunks would, if the last of those had to be run apart. */
+CRUMB_INLINE uint32_t quads_apart(int is_first)
+{
+    return CRUMB_SHORTCUTS ? CRUMB_QUADS_APART : CRUMB_SHORTEST_CHUNK * (is_first ? 1u : 2u);
+}
+
 /* Runs the job's `count` accumulators a chunk at a time, and totals their lanes after them. */
 static CRUMB_COLD void total_lanes(crumb_conv_run *run, uint32_t count)
 {
@@ -90,7 +97,8 @@ static CRUMB_COLD void total_lanes(crumb_conv_run *run, uint32_t count)
         } else {
             job->end = end_of_chunk(layer, start, job->inputs, end);
             if (job->end != end && job->end - job->inputs < CRUMB_SHORTEST_CHUNK) {
-                job->end = job->inputs + crumb_smaller((uint32_t)(end - job->inputs), CRUMB_QUADS_APART);
+                uint32_t most = quads_apart(job->inputs == start);
+                job->end = job->inputs + crumb_smaller((uint32_t)(end - job->inputs), most);
                 low_mask = crumb_low_lane_mask(layer->bits);
             }
             job->mask = mask ^ low_mask;
