@@ -97,11 +97,11 @@ def _with_spans(graph: FloatGraph, name: str, bounds: Bounds) -> Bounds:
     """A channel that never varied gets the most room that leaves its weights no larger than the others'."""
     low, high = np.broadcast_arrays(*bounds)
     is_constant, room = high - low <= 1e-5 * np.abs(low), np.abs(low) / 1000
-    if (mixers := _mixers(graph, name)) and low.size > 1 and not is_constant.all():
+    if (mixers := _mixers(graph, name)) and low.size > 1:
         columns = np.sqrt(np.concatenate(mixers).sum(0)).reshape(low.shape)
-        room = np.minimum(
-            (columns * (high - low)).max() / np.maximum(columns, 1e-300), high.max() - low.min()
-        )
+        spans = room if is_constant.all() else high - low
+        widest = max(high.max() - low.min(), spans.max())
+        room = np.minimum((columns * spans).max() / np.maximum(columns, 1e-300), widest)
     return Bounds(low - is_constant * (low != 0) * room / 2, high + is_constant * room / 2)
 
 
