@@ -63,7 +63,7 @@ def test_a_budget_sets_the_width_and_outranks_the_default_limit(builder):
 
 
 def test_distillation_waits_for_the_build_that_is_chosen(builder, monkeypatch):
-    improve = Mock(side_effect=lambda calibration, solution, *_: (solution.graph, "Distilled."))
+    improve = Mock(side_effect=lambda calibration, solve, _: (solve(calibration).graph, "Distilled."))
     monkeypatch.setattr("crumbc.compiler.quantize.improve", improve)
     for module in "crumbc.compiler.quantize", "crumbc.sim.fit.search":
         monkeypatch.setattr(import_module(module), "require_tensorflow", lambda: None)
@@ -93,7 +93,7 @@ def test_time_is_held_against_the_worst_case(builder):
     fit = best(builder, SLOW_CORE, max_cycles=(fastest + widest) // 2)
     assert cost(fit, SLOW_CORE).worst_cycles <= (fastest + widest) // 2
     assert 2 < fit.build.bits < 8
-    again, code = compile_model(builder.graph, fit.build.quantized.spec, builder.data, "lut")
+    again, code = compile_model(builder.graph, fit.build.quantized.spec, builder.data, SLOW_CORE.core.name)
     assert again is not fit.build.quantized and code.files == fit.build.code.files
 
     missed = best(builder, SLOW_CORE, max_cycles=1000)

@@ -91,9 +91,10 @@ def test_quantizers_with_and_without_a_model(tmp_path):
 def test_a_regression_is_scored_by_its_outputs():
     graph, x, (op,), _ = network(3)
     study = study_layers(graph, x, THESIS | {"support": 2})
-    ratio = sqnr(forward(x, [op], [op.rows]), forward(x, [op], [uniform(op.rows, 2)]))
+    wanted, found = forward(x, [op], [op.rows]), forward(x, [op], [uniform(op.rows, 2)])
+    errors = np.sqrt(np.square(found - wanted).mean(0)) / wanted.std(0)
     assert study.facts["metric"] == "output fidelity"
-    assert study.facts["all_quantized"] == pytest.approx(1 - 10 ** (-ratio / 20), abs=1e-4)
+    assert study.facts["all_quantized"] == pytest.approx(1 - errors.max(), abs=1e-4)
 
 
 def test_impossible_studies():
