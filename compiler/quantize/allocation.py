@@ -152,6 +152,7 @@ class Allocator:
         cycles = np.array(
             [[sum(cycles_of(graph, node, bits) for node in group) for bits in WIDTHS] for group in free]
         )
+        errors = np.where(_are_too_slow(cycles), np.inf, errors)
 
         def totals(choice: Array) -> tuple[float, float]:
             return errors[layers, choice].sum(), cycles[layers, choice].sum()
@@ -164,6 +165,12 @@ class Allocator:
         choices = [it for it in choices if totals(it)[0] <= error * _SPEED_SHARE + _SPEED_ALLOWANCE]
         best = min(choices, key=lambda choice: totals(choice)[0] * totals(choice)[1] ** _SPEED_EXPONENT)
         return [WIDTHS[index] for index in best]
+
+
+def _are_too_slow(cycles: Array) -> Array:
+    """At 5 or 6 bits a dense layer unpacks each weight for one use, and can slow the whole model down."""
+    widest = cycles[:, -1:]
+    return np.asarray(np.isin(WIDTHS, (5, 6)) & (cycles - widest > np.maximum(widest, 0.1 * widest.sum())))
 
 
 def _in_time(

@@ -44,6 +44,14 @@ def test_bits_is_a_ceiling_on_the_mean_with_no_layer_exempt(allocator, ceiling):
     assert 0.8 * ceiling < np.average([chosen[name] for name in SIZES], weights=[*SIZES.values()]) <= ceiling
 
 
+def test_dense_layers_that_set_the_time_do_not_get_5_or_6_bits():
+    net = Net((1, 128))
+    for width in (128, 128, 128):
+        net.conv(width, dense=True)
+    spec = quantize_graph(net.graph(), load_spec({"bits": 5.5}), net.data(300)).spec
+    assert sorted(rule.bits for rule in spec.layers.values()) == [4, 4, 8]
+
+
 def test_a_pinned_layer_counts_toward_the_ceiling(allocator):
     pinned = {"layers": {"head": {"bits": 8}}}
     assert widths(allocator, pinned | {"bits": 2.85}) == {"stem": 2, "spatial": 2, "mix": 2, "head": 8}
