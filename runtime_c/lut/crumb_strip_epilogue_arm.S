@@ -1,15 +1,6 @@
 /* The output stages that write bytes, for Thumb-2. See crumb_strip_epilogue.h. */
-#include "crumb_asm.h"
+#include "crumb_strip_epilogue_job.h"
 #ifdef CRUMB_THUMB2
-
-/* crumb_strip_epilogue */
-    .equ ROWS, 0
-    .equ ROWS_END, 4
-    .equ PITCH, 8
-    .equ SHIFT, 12
-    .equ RESIDUAL, 16
-    .equ RESIDUAL_SCALE, 20
-    .equ INPUT_SUMS, 24
 
     .equ FACTORS, 12 /* the size of crumb_factors */
     .equ USUAL_SHIFT, 12

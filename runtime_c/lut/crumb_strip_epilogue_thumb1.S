@@ -1,15 +1,6 @@
 /* The output stages that write bytes, for Thumb-1. See crumb_strip_epilogue.h. */
-#include "crumb_asm.h"
+#include "crumb_strip_epilogue_job.h"
 #ifdef CRUMB_THUMB1
-
-/* crumb_strip_epilogue */
-    .equ ROWS, 0
-    .equ ROWS_END, 4
-    .equ PITCH, 8
-    .equ SHIFT, 12
-    .equ RESIDUAL, 16
-    .equ RESIDUAL_SCALE, 20
-    .equ INPUT_SUMS, 24
 
 /* The stack frame. */
     .equ NEXT_CHANNEL, 0 /* from the last pixel of a channel to the first of the next */
