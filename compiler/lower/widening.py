@@ -20,10 +20,7 @@ def widened(op: IntOp, bits: int) -> IntConv | None:
     if not isinstance(op, IntConv) or op.source.bits != 8 or op.matrix.bits > WIDTHS[0]:
         return None
     matrix, levels = op.matrix, even_levels(bits)
-    added, rises = (
-        matrix.codes.size * (bits - matrix.bits) / 8,
-        matrix.codebook - np.int64(matrix.codebook[0]),
-    )
+    added, rises = matrix.codes.size * (bits - matrix.bits) / 8, matrix.rises
     if not 0 < added <= _MOST_ADDED_BYTES or rises[-1] >= 2**bits:
         return None
     # Levels keep their values where the new codebook has them, and otherwise move down or up to its start.

@@ -62,6 +62,11 @@ class IntMatrix:
     def is_even(self) -> bool:
         return np.array_equal(self.codebook, even_levels(self.bits))
 
+    @property
+    def rises(self) -> Array:
+        """Each level's distance above the lowest."""
+        return self.codebook.astype(np.int64) - int(self.codebook[0])
+
     def values(self) -> Array:
         """The integer weights, [channel][input]."""
         levels = self.codebook.astype(np.int64)[self.codes]

@@ -22,7 +22,7 @@ def plans(site: Site, op: IntConv) -> Plans:
     if not (strips := Strips.of(site, op)):
         return
     matrix = op.matrix
-    rises = matrix.codebook.astype(np.int64) - int(matrix.codebook[0])
+    rises = matrix.rises
     level_bytes = 1 if rises[-1] < 256 else 2
     stored_as_levels = matrix.bits == 8 and level_bytes == 1
     book = pad_axis(rises.astype("<u2"), 0, 2**matrix.bits).view(np.uint8).reshape(-1, 2).T[:level_bytes]

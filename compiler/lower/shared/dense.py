@@ -106,11 +106,8 @@ def _window_starts(site: Site, op: IntConv) -> list[int] | None:
 
 def _methods(op: IntConv) -> Iterator[_Method]:
     matrix, (channels, inputs), bits = op.matrix, op.matrix.codes.shape, op.matrix.bits
-    lowest = int(matrix.codebook[0])
-    rises = matrix.codebook.astype(np.int64) - lowest
-    if (
-        bits in (2, 3, 4, 8) and rises[-1] < 2**bits
-    ):  # levels that, counted from the lowest, fit a word's fields
+    lowest, rises = int(matrix.codebook[0]), matrix.rises
+    if bits in (2, 3, 4, 8) and rises[-1] < 2**bits:  # they fit a word's fields
         yield _sparse_in_words(op, rises.astype(np.uint32))
         shifts = _field_shifts(bits, high_half_first=True)
         words = ceil(inputs / len(shifts))

@@ -22,7 +22,7 @@ class Digits:
     @staticmethod
     def of(matrix: IntMatrix) -> "Digits | None":
         lowest = int(matrix.codebook[0])
-        rises = matrix.codebook.astype(np.int64) - lowest
+        rises = matrix.rises
         step = max(int(np.gcd.reduce(rises)), 1)
         if rises[-1] // step < 2**matrix.bits:
             book, planes, factors = [rises // step], max(int(rises[-1] // step).bit_length(), 1), [step]

@@ -75,7 +75,7 @@ def _axis(site: Site, op: IntConv, axis: int) -> dict[str, Value]:
 def _weights(matrix: IntMatrix) -> tuple[str, dict[str, Value]]:
     """Which dot product reads them, and their fields."""
     lowest, bits, (channels, inputs) = int(matrix.codebook[0]), matrix.bits, matrix.codes.shape
-    rises = matrix.codebook.astype(np.int64) - lowest
+    rises = matrix.rises
     dot = "coded" if rises[-1] >= 2**bits else "bytes" if bits == 8 else "planes"
     row_bytes = bits * ceil(inputs / 8) if dot == "planes" else ceil(inputs * bits / 8)
 
