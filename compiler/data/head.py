@@ -46,12 +46,16 @@ class Head:
         return found.reshape(len(which), -1)
 
     def decide(self, outputs: Array) -> Array:
-        """Each sample's class."""
-        if outputs.shape[1] > 1:
-            return np.asarray(outputs.argmax(1))
-        if self.kind == "argmax":
-            return np.rint(outputs[:, 0]).astype(np.int64)
-        return (outputs[:, 0] > (0.5 if are_probabilities(outputs) else 0)).astype(np.int64)
+        return classes_of(outputs, outputs, self.kind == "argmax")
+
+
+def classes_of(outputs: Array, reference: Array, are_indices: bool) -> Array:
+    """Each flat sample's class. The float model's `reference` shows whether a single score is a logit."""
+    if are_indices:
+        return np.rint(outputs[:, 0]).astype(np.int64)
+    if outputs.shape[1] > 1:
+        return np.asarray(outputs.argmax(1))
+    return (outputs[:, 0] > (0.5 if are_probabilities(reference) else 0)).astype(np.int64)
 
 
 def are_probabilities(outputs: Array) -> bool:

@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from crumbc.compiler.data.head import are_probabilities, classes_of
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.sim.quality.channel_errors import Channels, Errors, output_spread, rare_events
 from crumbc.sim.quality.drop import Ranking
@@ -88,13 +89,7 @@ class Gauge:
         return Ranking(logits, self.labels if is_usable else None)
 
     def answers(self, found: Array) -> Array:
-        if self.head.is_indices:
-            return np.rint(_flat(found)[:, 0]).astype(np.int64)
-        if len(self.head.channels) > 1:
-            return np.asarray(_flat(found).argmax(1))
-        return (_flat(found)[:, 0] > (0.5 if _are_probabilities(self.channels.reference) else 0)).astype(
-            np.int64
-        )
+        return classes_of(_flat(found), self.channels.reference, self.head.is_indices)
 
     def detections(self, found: Array, rows: Array | slice = slice(None)) -> Detections | None:
         if self.reconstructs is not None:
@@ -148,7 +143,7 @@ class Gauge:
     def _as_logits(self, scores: Array) -> Array:
         assert self.head.logits
         scores, wanted = _flat(scores), _flat(self.tensors[self.head.logits])
-        if not self.head.squashes_logits and _are_probabilities(wanted):
+        if not self.head.squashes_logits and _are_distributions(wanted):
             return np.log(np.maximum(_two_or_more(scores, 1 - scores), _SMALLEST_PROBABILITY))
         return _two_or_more(scores, np.zeros_like(scores))
 
@@ -180,6 +175,7 @@ def _two_or_more(scores: Array, other: Array) -> Array:
     return np.hstack([other, scores]) if scores.shape[1] == 1 else scores
 
 
-def _are_probabilities(scores: Array) -> bool:
-    is_within = scores.min() >= 0 and scores.max() <= 1
-    return bool(is_within and (scores.shape[1] == 1 or np.allclose(scores.sum(1), 1, atol=0.02)))
+def _are_distributions(scores: Array) -> bool:
+    return bool(
+        are_probabilities(scores) and (scores.shape[1] == 1 or np.allclose(scores.sum(1), 1, atol=0.02))
+    )
