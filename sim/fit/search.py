@@ -39,14 +39,15 @@ def search(builder: Builder, spec: Spec, target: Target, limits: Limits) -> Fit:
     """
     if spec.effort == "max":
         require_tensorflow()
-    accuracy, budgets = Accuracy(builder, limits, is_open(builder, spec)), limits.budgets(target)
-    if not (is_open(builder, spec) or limits.states_accuracy):
+    chooses_widths = is_open(builder, spec)
+    accuracy, budgets = Accuracy(builder, limits, chooses_widths), limits.budgets(target)
+    if not (chooses_widths or limits.states_accuracy):
         return Fit(builder.build(Request(spec), target.core, budgets), None)
 
     # Distillation is slow and only adds accuracy, so it waits for the build that is chosen.
     plain = accuracy.holding_out(spec).with_options(effort="normal")
     trials = Trials(accuracy, target.core, budgets, limits.states_cost and not limits.states_accuracy)
-    if not is_open(builder, spec):
+    if not chooses_widths:
         wanted = best = trials.measure(accuracy.least_precision(plain, [None]))
     elif trials.spends:
         wanted, best = trials.most_accurate(plain)
@@ -61,5 +62,5 @@ def search(builder: Builder, spec: Spec, target: Target, limits: Limits) -> Fit:
         # Time and flash depend a little on the weights' values.
         is_kept = trials.fits(distilled) or not trials.fits(best)
         best, forgone = (distilled, forgone) if is_kept else (best, distilled)
-    tried = tuple(trials.builds) if is_open(builder, spec) else ()
+    tried = tuple(trials.builds) if chooses_widths else ()
     return Fit(best, builder.promise(best.quantized), bool(tried) and not forgone, tried, forgone)
