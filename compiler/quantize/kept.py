@@ -27,7 +27,10 @@ def kept_codes(op: Weighted, rule: Rule) -> CodedWeights | None:
     """The layer's own grid, if its rule has room for it. At 8 bits, plain rounding suits kernels better."""
     bits = int(rule.bits or 8)
     if _may_keep(rule) and bits < 8 and op.grid and op.grid.bits <= bits:
-        return replace(op.grid, bits=bits, levels=even_levels(bits))
+        # Each row is spread over the codes, since unused levels too must fit the kernels' integers.
+        stride = (2**bits - 1) // op.grid.codes.max(1, initial=1)
+        codes, scale = op.grid.codes * stride[:, None], op.grid.scale / stride
+        return replace(op.grid, bits=bits, codes=codes, levels=even_levels(bits), scale=scale)
     return None
 
 

@@ -7,7 +7,7 @@ from onnx.reference import ReferenceEvaluator
 
 from crumbc import sim
 from crumbc.compiler.graph import predict
-from crumbc.compiler.ops import IntConv
+from crumbc.compiler.ops import IntConv, Weighted
 from crumbc.compiler.pipeline import compile_model, prepare
 from tests.support.model_files import noise, sqnr, write_onnx
 from tests.support.needs import shared
@@ -65,6 +65,19 @@ def test_fewer_bits_than_the_grid_has_are_given_when_asked_for(tmp_path):
     path, _ = trained(tmp_path / "m.onnx", range(-7, 8))
     quantized, _ = compile_model(path, {"bits": 2}, noise(32, 3, 8, 8))
     assert quantized.bits_per_weight == 2 and "were rounded again" in quantized.notes[0]
+
+
+@pytest.mark.parametrize("levels", [[-1, 1], [-1, 0, 1]])
+@pytest.mark.parametrize("bits", [4, 7])
+def test_a_grid_in_a_wider_code_leaves_no_level_far_beyond_its_weights(levels, bits, tmp_path):
+    path, _ = trained(tmp_path / "m.onnx", levels)
+    rules = {node.name: {"bits": bits} for node in prepare(path).nodes if isinstance(node.op, Weighted)}
+    quantized, _ = compile_model(path, {"layers": rules}, noise(32, 3, 8, 8))
+    for matrix in matrices(quantized)[:3]:
+        sizes = np.abs(matrix.values()).max(1, keepdims=True)
+        assert matrix.bits == bits and np.unique((matrix.values() / sizes).round(1)).tolist() == levels
+        ends = matrix.codebook[[0, -1]].astype(int) * matrix.scale[:, None] + matrix.offset[:, None]
+        assert (np.abs(ends) <= 3 * sizes).all()
 
 
 def test_the_resolved_spec_gives_the_same_build(tmp_path):
