@@ -45,7 +45,7 @@ def open_sound(path: Path, rate: int) -> Array:
         )
     if not len(signal):
         raise InputError(f"{path} holds no samples. Record it again, or remove it.")
-    if not (peak := np.abs(signal).max()) <= _LOUDEST:
+    if not (peak := np.maximum(signal.max(), -signal.min())) <= _LOUDEST:
         raise InputError(
             f"{path} has samples that reach {peak:g}, and full scale in a float file is 1. "
             "Scale them to that, or save them as 16-bit integers."
@@ -55,7 +55,8 @@ def open_sound(path: Path, rate: int) -> Array:
 
         common = gcd(rate, own_rate)
         signal = resample_poly(signal, rate // common, own_rate // common)
-    return np.asarray(np.rint(32768 * signal).clip(-32768, 32767), np.int16)
+    signal *= 32768  # in place, since a recording may be hours long
+    return np.asarray(np.rint(signal, out=signal).clip(-32768, 32767, out=signal), np.int16)
 
 
 def _decode(stream: BinaryIO, rate: int) -> tuple[Array, int]:
@@ -70,9 +71,10 @@ def _decode(stream: BinaryIO, rate: int) -> tuple[Array, int]:
                 raise ValueError(
                     f"it is longer than the limit, {most / file.samplerate / 60:.0f} minutes at its rate"
                 )
-            blocks = [np.empty(0, np.float32)]
+            signal, count = np.empty(file.frames, np.float32), 0
             while len(block := file.read(min(_BLOCK_VALUES // file.channels, file.frames), "float32", True)):
-                blocks.append(block.mean(1))
-            return np.concatenate(blocks), file.samplerate
+                signal[count : count + len(block)] = block.mean(1)
+                count += len(block)
+            return signal[:count], file.samplerate
     except soundfile.LibsndfileError as error:
         raise ValueError(error.error_string.rstrip(".")) from error

@@ -38,6 +38,7 @@ class HostModel:
         sources = {**files, "simulator-batch.c": batch}
         self._library = Library(sources, _DECLARATIONS, toolchain or host_toolchain())
         self.arena_bytes = int(self._library.functions.simulator_arena_bytes())
+        self.runner = self._library.functions.simulator_run  # for other C to call
 
     def predict(self, inputs: Mapping[str, Series], label: str | None = None) -> dict[str, Array]:
         """From real inputs to real outputs, by the names that callers see."""
@@ -55,11 +56,11 @@ class HostModel:
             port.label: np.empty((count, *port.shape), port.encoding.dtype)
             for port in self._ports[len(given) :]
         }
-        carried = self._new_arena() if self.graph.states else None
+        carried = self.new_arena() if self.graph.states else None
 
         def run_chunk(part: slice) -> None:
             pointer, size = self._library.ffi.from_buffer, part.stop - part.start
-            arena = carried or self._new_arena()
+            arena = carried or self.new_arena()
             batches = [
                 np.ascontiguousarray(inputs[port.label][part], port.encoding.dtype).reshape(size, port.size)
                 for port in given
@@ -73,7 +74,7 @@ class HostModel:
         parallel_map(run_chunk, slices(count, max(size, 1)), label, threads)
         return outputs
 
-    def _new_arena(self) -> GuardedArena:
+    def new_arena(self) -> GuardedArena:
         arena = GuardedArena(self.arena_bytes)
         self._library.functions.simulator_reset(self._library.ffi.from_buffer(arena.bytes))
         return arena

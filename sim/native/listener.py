@@ -11,13 +11,14 @@ from crumbc.compiler.lower.listener import Listener
 from crumbc.compiler.numerics.arrays import Array
 from crumbc.sim.guards import GuardedArena
 from crumbc.sim.harness import render_harness
+from crumbc.sim.native.host import HostModel
 from crumbc.sim.native.library import Library
 from crumbc.sim.native.toolchain import Files, Toolchain, host_toolchain
 
 _DECLARATIONS = """
 size_t simulator_arena_bytes(void);
 void simulator_listen(void *arena, void *listener, void *detector, const void *samples, size_t count,
-                      size_t block, void *inputs, void *detected);
+                      size_t block, void *inputs, void *detected, void *stand_in, void *stand_in_arena);
 """
 
 
@@ -41,16 +42,23 @@ class HostListener:
         self._feed(sound, block, inputs, None)
         return inputs
 
-    def detections(self, sound: Array, block: int) -> Array:
-        """What the detector gives after each run."""
+    def detections(self, sound: Array, block: int, stand_in: HostModel | None = None) -> Array:
+        """What the detector gives after each run, which another build of the model may compute."""
         detected = np.full(self._runs(sound), -1, np.int32)
-        self._feed(sound, block, None, detected)
+        self._feed(sound, block, None, detected, stand_in)
         return detected
 
     def _runs(self, sound: Array) -> int:
         return max(1 + (len(sound) - self._audio.span) // (self._audio.stride * self._audio.hop), 0)
 
-    def _feed(self, sound: Array, block: int, inputs: Array | None, detected: Array | None) -> None:
+    def _feed(
+        self,
+        sound: Array,
+        block: int,
+        inputs: Array | None,
+        detected: Array | None,
+        stand_in: HostModel | None = None,
+    ) -> None:
         ffi, functions = self._library.ffi, self._library.functions
         sizes = functions.simulator_arena_bytes(), self.listener.bytes, 2 * self.listener.detector_values
         arena, *states = memories = [GuardedArena(size) for size in sizes]
@@ -58,7 +66,11 @@ class HostListener:
             state.bytes[:] = 0
         given = [*(it.bytes for it in (arena, *states)), np.ascontiguousarray(sound, np.int16)]
         results = (ffi.NULL if it is None else ffi.from_buffer(it) for it in (inputs, detected))
-        functions.simulator_listen(*map(ffi.from_buffer, given), len(sound), block, *results)
+        runner = ffi.NULL, ffi.NULL
+        if stand_in:
+            memories.append(stand_in.new_arena())
+            runner = stand_in.runner, ffi.from_buffer(memories[-1].bytes)
+        functions.simulator_listen(*map(ffi.from_buffer, given), len(sound), block, *results, *runner)
         for memory in memories:
             memory.check()
 

@@ -31,13 +31,15 @@ def test_the_keyword_spotters_walk_through(tmp_path):
     assert report["listening_share"] == pytest.approx(cycles / 1e6 / report["mhz"], rel=0.02)
 
 
-def test_a_streaming_wake_word_fires_on_its_own_clips_alone(tmp_path, crumbc):
+def test_a_streaming_wake_word_fires_on_its_own_clips_alone(tmp_path, crumbc, monkeypatch):
     model, clips = shared("wild/microwakeword_okay_nabu.tflite"), shared("data/audio/wakeword")
     spec = {"audio": {"preset": "micro-wake-word"}}
     sim.compile(model, tmp_path, spec=spec, bits=8, calib=shared("data/audio/speech/calib/unknown"))
     events = [sim.listen(tmp_path, clips, block=block).events for block in (1, 160, 1000)]
     assert events[0] == events[1] == events[2]
     assert {it.file for it in events[0]} == {str(clips / "okay_nabu" / f"{n}.wav") for n in (1, 2, 3)}
+    monkeypatch.setattr("crumbc.sim.jobs.listening._LONG_SECONDS", 0)
+    assert sim.listen(tmp_path, clips).events == events[0]
 
     source = tmp_path / "model_listener.c"
     source.write_text(source.read_text().replace(".smoothing = {409,", ".smoothing = {99,"))
