@@ -27,6 +27,11 @@ class Model:
     def test(self) -> Path:
         return SHARED / "data" / self.data / "test.npz"
 
+    @property
+    def arguments(self) -> list[object]:
+        """As the command takes the model and its data."""
+        return [self.path, "--calib", self.calib, "--test", self.test, "--input-scale", self.input_scale]
+
 
 MLPERF = {
     "kws": Model("kws_dscnn/kws_float.tflite", "kws"),

@@ -1,4 +1,4 @@
-"""The MLPerf models and data, made larger, to show how the tools' time and memory grow."""
+"""Models and data at any size, to show how the tools' time and memory grow."""
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -26,6 +26,10 @@ class _Network:
             self.weights += (numpy_helper.from_array(np.float32(values), f"{name}_w"),)
         return name
 
+    def constant(self, *values: float) -> str:
+        kind = "floats" if isinstance(values[0], float) else "ints"
+        return self.layer(f"Constant<value_{kind} = {list(values)}>()")
+
     def conv(self, x: str, inputs: int, outputs: int, size: int = 3, stride: int = 1) -> str:
         keys = f'auto_pad = "SAME_UPPER", strides = [{stride}, {stride}]'
         return self.layer(f"Conv<{keys}>({x}, #)", outputs, inputs, size, size)
@@ -33,8 +37,8 @@ class _Network:
     def dense(self, x: str, inputs: int, outputs: int) -> str:
         return self.layer(f"Gemm<transB = 1>({x}, #)", outputs, inputs)
 
-    def save(self, path: Path, shape: str, output: str) -> None:
-        graph = f"network (float[{shape}] x) => (float[] {output}) {{ {self.text} }}"
+    def save(self, path: Path, shape: str, output: str, kind: str = "float") -> None:
+        graph = f"network (float[{shape}] x) => ({kind}[] {output}) {{ {self.text} }}"
         model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 17]> {graph}')
         model.graph.initializer.extend(self.weights)
         onnx.save(model, path)
@@ -67,6 +71,26 @@ def deep_chain(path: Path, layers: int) -> None:
     for _ in range(layers):
         x = net.layer(f"Tanh({net.dense(x, 32, 32)})")
     net.save(path, "1, 32", x)
+
+
+def attention(path: Path, tokens: int) -> None:
+    """One head of 16, and a classifier on the mean token."""
+    net = _Network()
+    query, key, value = (net.layer("MatMul(x, #)", 16, 16) for _ in range(3))
+    scores = net.layer(f"MatMul({query}, {net.layer(f'Transpose<perm = [0, 2, 1]>({key})')})")
+    odds = net.layer(f"Softmax({net.layer(f'Mul({scores}, {net.constant(0.125)})')})")
+    mixed = net.layer(f"LayerNormalization({net.layer(f'MatMul({odds}, {value})')}, #)", 16)
+    mean = net.layer(f"ReduceMean<axes = [1], keepdims = 0>({mixed})")
+    net.save(path, f"1, {tokens}, 16", net.dense(mean, 16, 4))
+
+
+def detector(path: Path, anchors: int) -> None:
+    """A box and three scores for each anchor, and the ten best boxes of each class."""
+    net = _Network()
+    boxes = net.layer("MatMul(x, #)", 16, 4)
+    scores = net.layer(f"Transpose<perm = [0, 2, 1]>({net.layer('MatMul(x, #)', 16, 3)})")
+    picks = net.layer(f"NonMaxSuppression({boxes}, {scores}, {net.constant(10)}, {net.constant(0.5)})")
+    net.save(path, f"1, {anchors}, 16", picks, "int64")
 
 
 def with_data(

@@ -17,7 +17,7 @@ def main() -> None:
     rows = []
     for name, make in CASES.items():
         with TemporaryDirectory() as folder:
-            usage = run_process([*CAP, *COMMAND, *make(Path(folder))], status=2)
+            usage = run_process([*CAP, *COMMAND, *make(Path(folder))], statuses=[2])
         if "the limit" not in usage.printed:
             raise SystemExit(f"{name}: {usage.printed}")
         rows.append([name, f"{usage.seconds:.2f}", f"{usage.megabytes:,.0f}"])

@@ -1,5 +1,6 @@
 """Times a process and reads its peak memory, on Linux."""
 
+import re
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -17,6 +18,21 @@ print(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_max
 sys.exit(status)
 """
 
+# Runs a command, and times the Python function that does its work.
+_DRIVER = """
+import importlib, sys, time
+from crumbc.cli import main
+module, name = sys.argv[1].rsplit(".", 1)
+function = getattr(home := importlib.import_module(module), name)
+def timed(*arguments, **keys):
+    start = time.perf_counter()
+    result = function(*arguments, **keys)
+    print("the call took", time.perf_counter() - start)
+    return result
+setattr(home, name, timed)
+timed(*sys.argv[2:]) if name == "run" else main(sys.argv[2:])
+"""
+
 
 @dataclass(frozen=True)
 class Usage:
@@ -26,10 +42,18 @@ class Usage:
     printed: str
 
 
-def run_process(command: Sequence[object], status: int = 0) -> Usage:
+def run_process(command: Sequence[object], statuses: Sequence[int] = (0,)) -> Usage:
     arguments = list(map(str, command))
     done = subprocess.run([sys.executable, "-c", _WATCHER, *arguments], capture_output=True, text=True)
-    if done.returncode != status:
+    if done.returncode not in statuses:
         raise SystemExit(f"{' '.join(arguments)} ended with {done.returncode}:\n{done.stderr}")
     seconds, processor_seconds, megabytes = map(float, done.stdout.split())
     return Usage(seconds, processor_seconds, megabytes, done.stderr)
+
+
+def cell(function: str, *arguments: object) -> str:
+    """A command's seconds, those inside its function of `crumbc.sim`, and its peak megabytes."""
+    # A build that misses a limit ends with 1, after all of its work.
+    usage = run_process([sys.executable, "-c", _DRIVER, f"crumbc.sim.{function}", *arguments], (0, 1))
+    (call,) = re.findall(r"the call took (\S+)", usage.printed)
+    return f"{usage.seconds:.1f} ({float(call):.1f}), {usage.megabytes:,.0f}"

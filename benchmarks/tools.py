@@ -6,7 +6,6 @@ With names it only prints their rows. It needs Linux, for the peak memory.
 """
 
 import os
-import re
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -17,33 +16,12 @@ import numpy as np
 
 from benchmarks import enlarged
 from benchmarks.common import DIGITS, MLPERF, MODELS, Model, publish
-from benchmarks.processes import COMMAND, run_process
+from benchmarks.processes import COMMAND, cell, run_process
 
 BOARDS = "stm32g031k8,samd21g18,rp2040,stm32f103c8,stm32f411ce,nrf52840,rp2350,esp32c3"
 JOBS = ("inspect", "compile", "simulate", "run", "compare")
 STUDIES = ("quantizers", "support", "layers", "formats", "inputs", "stream")
 STUDIED_SAMPLES = 100
-
-# Runs a command, and times the Python function that does its work.
-_DRIVER = """
-import importlib, sys, time
-from crumbc.cli import main
-module, name = sys.argv[1].rsplit(".", 1)
-function = getattr(home := importlib.import_module(module), name)
-def timed(*arguments, **keys):
-    start = time.perf_counter()
-    result = function(*arguments, **keys)
-    print("the call took", time.perf_counter() - start)
-    return result
-setattr(home, name, timed)
-timed(*sys.argv[2:]) if name == "run" else main(sys.argv[2:])
-"""
-
-
-def cell(function: str, *arguments: object) -> str:
-    usage = run_process([sys.executable, "-c", _DRIVER, f"crumbc.sim.{function}", *arguments])
-    (call,) = re.findall(r"the call took (\S+)", usage.printed)
-    return f"{usage.seconds:.1f} ({float(call):.1f}), {usage.megabytes:,.0f}"
 
 
 def subjects(scratch: Path) -> Iterator[tuple[str, Model, int]]:
@@ -62,17 +40,13 @@ def subjects(scratch: Path) -> Iterator[tuple[str, Model, int]]:
         )
 
 
-def with_data(model: Model) -> list[object]:
-    return [model.path, "--calib", model.calib, "--test", model.test, "--input-scale", model.input_scale]
-
-
 def job_cells(model: Model, out: Path) -> list[str]:
     return [
         cell("inspect", "inspect", model.path),
-        cell("compile", "compile", *with_data(model), "--bits", 2.5, "--target", "cortex-m4", "-o", out),
+        cell("compile", "compile", *model.arguments, "--bits", 2.5, "--target", "cortex-m4", "-o", out),
         cell("simulate", "simulate", out, "--data", model.test),
         cell("run", out, model.test),
-        cell("compare", "compare", *with_data(model), "--bits", 2.5, "--targets", "cortex-m4,cortex-m0plus"),
+        cell("compare", "compare", *model.arguments, "--bits", 2.5, "--targets", "cortex-m4,cortex-m0plus"),
     ]
 
 
@@ -115,7 +89,7 @@ def stream_rows(scratch: Path) -> Iterator[list[str]]:
 
 def other_rows(scratch: Path) -> Iterator[list[str]]:
     """The first to run, so that the cache is empty for one and has every core's runtime after."""
-    kws = with_data(MLPERF["kws"])
+    kws = MLPERF["kws"].arguments
     as_usual = ["--bits", 2.5, "--target", "cortex-m4", "-o"]
     commands = {
         "`--help`": ["--help"],
@@ -124,10 +98,11 @@ def other_rows(scratch: Path) -> Iterator[list[str]]:
         "`compare` kws, 8 boards at 3 widths": ["compare", *kws, "--targets", BOARDS, "--bits", "2,2.5,3"],
     }
     np.save(samples := scratch / "deep.npy", np.random.default_rng(0).standard_normal((256, 32)))
+    given = "--calib", samples, "--max-error", "10000%"  # so many random layers collapse
     for layers in (100, 1000):
         enlarged.deep_chain(model := scratch / f"{layers}.onnx", layers)
         label = f"`compile` {layers:,} dense layers of 32 units, each with a tanh"
-        commands[label] = ["compile", model, "--calib", samples, *as_usual, scratch / f"{layers}-layers"]
+        commands[label] = ["compile", model, *given, *as_usual, scratch / f"{layers}-layers"]
     for label, arguments in commands.items():
         usage = run_process([*COMMAND, *arguments])
         yield [label, f"{usage.seconds:.1f}", f"{usage.megabytes:,.0f}"]
