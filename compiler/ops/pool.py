@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
+from operator import itemgetter
 
 import numpy as np
 
@@ -62,12 +63,22 @@ class Pool(Pooling, Op):
         span = max(abs(limit - source.zero) for limit in source.limits)
         if area * 2**source.bits >= 2**31:
             raise ValueError(f"it averages {area:,} values, and the limit is {2 ** (31 - source.bits) - 1:,}")
-        drop = max((area * span).bit_length() - 16, 0)
         counts = np.arange(self.counts(shapes[0]).min() if self._counts_vary else area, area + 1)
-        term = Term(source.scale * 2**drop / counts, (area * span >> drop) + 1)
-        truncated = source.scale * (2**drop - 1) / 2 / area
-        (multipliers,), bias, shift = fit_sum([term], output, truncated)
-        return IntAveragePool(self.window, source.zero, drop, multipliers[::-1], int(bias[0]), shift, output)
+
+        def fit(drop: int) -> tuple[float, IntOp]:
+            """With the most that a mean may then be off."""
+            term = Term(source.scale * 2**drop / counts, (area * span >> drop) + 1)
+            truncated = source.scale * (2**drop - 1) / 2 / area
+            (multipliers,), bias, shift = fit_sum([term], output, truncated)
+            gain_error = np.abs(multipliers / 2**shift * output.scale / term.gain - 1).max()
+            op = IntAveragePool(
+                self.window, source.zero, drop, multipliers[::-1], int(bias[0]), shift, output
+            )
+            return truncated + gain_error * np.abs(output.range).max(), op
+
+        # The sum and its multiplier share 32 bits, and a mean near zero needs more of them for the sum.
+        drops = range(max((area * span).bit_length() - 16, 0) + 1)
+        return min(map(fit, drops), key=itemgetter(0))[1]
 
     @property
     def _counts_vary(self) -> bool:

@@ -99,6 +99,6 @@ def test_the_generator_reaches_every_operator(tmp_path):
     assert found == every - {ops.Op, ops.Choice, ops.Weighted, ops.ChannelMap, ops.DecodeBoxes}
 
 
-@pytest.mark.parametrize("seed", [11, 50, 67, 112, 120, 182, 430, 547, 585, 637, 929, 955, 1612, 1988])
+@pytest.mark.parametrize("seed", [11, 50, 67, 112, 120, 182, 430, 547, 585, 637, 929, 955, 1612, 1764, 1988])
 def test_networks_that_once_failed(seed, tmp_path, monkeypatch):
     test_network(seed, tmp_path, monkeypatch)

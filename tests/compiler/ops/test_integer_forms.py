@@ -98,6 +98,17 @@ def test_a_gain_beyond_32_bits_still_saturates():
     assert op.run(np.uint8([[8, 9, 10]]), np.uint8([[9, 9, 9]])).tolist() == [[0, 100, 255]]
 
 
+@pytest.mark.parametrize(("bits", "area"), [(16, 8), (16, 1000), (8, 1 << 18)])
+def test_a_mean_that_is_small_beside_its_values_is_precise(bits, area):
+    source, rng = Encoding.covering((-1, 1), bits), np.random.default_rng(0)
+    x = source.encode(rng.uniform(-1, 1, (20, area // 2, 1)))
+    x = np.hstack([x, source.encode(source.scale * rng.integers(-3, 4, x.shape) - source.decode(x))])
+    means = source.decode(x).mean((1, 2), np.float64)
+    result = Encoding.covering((means.min(), means.max()), 8)
+    op = Pool.over((area, 1)).to_integer([source], result, [(area, 1)])
+    np.testing.assert_allclose(result.decode(op.run(x)).ravel(), means, atol=result.scale)
+
+
 def test_a_mask_of_minus_a_billion_leaves_the_other_values_precise():
     encoding = Encoding(0.1, 128)
     op = Affine(np.array(0.5), np.array([0, -1e9])).to_integer([encoding], encoding, [(2,)])
