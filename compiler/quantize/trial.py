@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import prod
 from typing import TypeVar
 
 import numpy as np
@@ -17,6 +18,8 @@ from crumbc.compiler.parallel import parallel_map
 from crumbc.compiler.quantize.fidelity import Yardstick, judged_tensors, yardsticks
 
 Cause = TypeVar("Cause", bound=Hashable)
+
+_TAPED_VALUES = 1 << 23  # in all of a batch's tensors, which a backward pass holds at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,8 +75,9 @@ class Trial:
                 )
             return sums
 
+        most = max(_TAPED_VALUES // sum(map(prod, graph.shapes.values())), 1)
         with np.errstate(all="ignore"):
-            parts = parallel_map(run, slices(count, batch_size(graph)))
+            parts = parallel_map(run, slices(count, min(batch_size(graph), most)))
         joined = {cause: np.concatenate([part[cause] for part in parts]) for cause in parts[0]}
         return {
             cause: float(np.square(np.nan_to_num(it, posinf=0, neginf=0)).mean())
