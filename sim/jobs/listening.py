@@ -1,6 +1,5 @@
 """`listen`: streams recordings through a compiled folder's own C, and says what it detects."""
 
-from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +8,12 @@ from crumbc.compiler.data.sound_clips import find_sounds
 from crumbc.compiler.data.sound_files import open_sound
 from crumbc.compiler.errors import InputError
 from crumbc.compiler.progress import track
-from crumbc.sim.folder import Saved, load_saved
+from crumbc.sim.folder import load_saved
 from crumbc.sim.jobs.evaluation import checking_samples
 from crumbc.sim.jobs.options import PathArgument
-from crumbc.sim.native import HostModel
+from crumbc.sim.jobs.simulating import own_c
 from crumbc.sim.native.listener import HostListener
-from crumbc.sim.quality.bulk import agrees_with_fastest, fastest_host_model
+from crumbc.sim.quality.bulk import fastest_if_alike
 from crumbc.sim.report.results import Event, Hearing
 
 _LONG_SECONDS = 120  # of sound: enough to repay building the fastest kernels
@@ -34,22 +33,17 @@ def listen(folder: PathArgument, sound: PathArgument, *, block: int = 256) -> He
             "Give a threshold in [audio], and compile it again."
         )
     paths, events, samples = find_sounds(Path(sound))[0], [], 0
-    between_runs, stand_in = audio.stride * audio.hop, cache(partial(_faster_build, saved))
+    between_runs, stand_in = audio.stride * audio.hop, None
     for path in track(paths, "Listening"):
         clip = open_sound(path, audio.rate)
         # Silence follows, until the detector has had as many runs as it needs on the clip's end.
         length = max(len(clip), audio.span) + audio.trigger.runs * between_runs - 1
         samples, clip = samples + len(clip), np.pad(clip, (0, length - len(clip)))
-        detected = host.detections(clip, block, stand_in() if samples > _LONG_SECONDS * audio.rate else None)
+        if not stand_in and samples > _LONG_SECONDS * audio.rate:
+            stand_in = fastest_if_alike(own_c(saved), checking_samples(saved.integer, None))
+        detected = host.detections(clip, block, stand_in)
         for run in np.flatnonzero(detected >= 0).tolist():
             index, seconds = int(detected[run]), (audio.span + run * between_runs) / audio.rate
             name = saved.class_names[index] if len(saved.class_names) == host.listener.classes else str(index)
             events.append(Event(file=str(path), seconds=seconds, index=index, name=name))
     return Hearing(files=len(paths), seconds=samples / audio.rate, events=tuple(events))
-
-
-def _faster_build(saved: Saved) -> HostModel | None:
-    """The host's fastest kernels, if they give the bytes of the folder's own."""
-    own = HostModel(saved.name, saved.integer, saved.sources)
-    agrees = agrees_with_fastest(own, checking_samples(saved.integer, None))
-    return fastest_host_model(saved.integer) if agrees else None

@@ -13,7 +13,7 @@ from crumbc.sim.jobs.options import PathArgument, read_fraction, read_points
 from crumbc.sim.native import HostModel
 from crumbc.sim.native.listener import hears_as_data_is_read
 from crumbc.sim.quality import Evaluator, refuse_near_chance
-from crumbc.sim.quality.bulk import agrees_with_fastest, fastest_host_model
+from crumbc.sim.quality.bulk import agrees_with_fastest, fastest_if_alike
 from crumbc.sim.report import Evaluation
 from crumbc.sim.report.verdict import verdict_on_simulation, with_verdict
 
@@ -39,7 +39,7 @@ def simulate(
     scale = saved.spec.with_options(input_scale=input_scale).input_scale
     evaluator = Evaluator(saved.source, load_data(data, saved.source, scale, saved.class_names))
     refuse_near_chance(evaluator, scale)
-    agrees = agrees_with_fastest(_own_c(saved), checking_samples(saved.integer, evaluator.data))
+    agrees = agrees_with_fastest(own_c(saved), checking_samples(saved.integer, evaluator.data))
     if not (agrees and hears_as_data_is_read(saved.name, saved.integer, saved.sources)):
         raise InputError(f"the C in {folder} does not compute the model that was compiled: compile it again")
     scores = evaluate(saved.name, saved.source, saved.integer, saved.spec, evaluator)
@@ -57,11 +57,11 @@ def run(
     saved = load_saved(Path(folder))
     scale = saved.spec.with_options(input_scale=input_scale).input_scale
     samples = load_data(data, saved.source, scale, saved.class_names)
-    model, checked = _own_c(saved), checking_samples(saved.integer, samples)
-    if count_of(checked) < len(samples) and agrees_with_fastest(model, checked):
-        model = fastest_host_model(saved.integer)
+    model, checked = own_c(saved), checking_samples(saved.integer, samples)
+    if count_of(checked) < len(samples):
+        model = fastest_if_alike(model, checked)
     return model.predict(samples.inputs, "Running")
 
 
-def _own_c(saved: Saved) -> HostModel:
+def own_c(saved: Saved) -> HostModel:
     return HostModel(saved.name, saved.integer, saved.sources)

@@ -25,6 +25,11 @@ def agrees_with_fastest(model: HostModel, stored: Mapping[str, Array]) -> bool:
     return all(np.array_equal(own[label], fastest[label]) for label in own)
 
 
+def fastest_if_alike(model: HostModel, stored: Mapping[str, Array]) -> HostModel:
+    """The fastest build of a model's graph if it agrees on these inputs, and otherwise the model."""
+    return fastest_host_model(model.graph) if agrees_with_fastest(model, stored) else model
+
+
 def spread(inputs: Mapping[str, Series], count: int) -> dict[str, Array]:
     """Up to `count` samples from all over the data, which may be sorted by class."""
     total = count_of(inputs)
